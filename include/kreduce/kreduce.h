@@ -1,0 +1,267 @@
+/* kreduce: reductions over all pairs, out[i] = Reduce_j F(x[i], y[j]), without storing the matrix.
+ *
+ * Rules that hold for every function:
+ * - A call that can fail returns a status. If its last argument `error` is not NULL, *error is set
+ *   to NULL on success and otherwise to an object that the caller frees with kr_error_free.
+ * - Arguments are borrowed for the call only. Text is UTF-8 and ends in NUL. Text returned through
+ *   a `char**` is freed with kr_text_free; text returned as `const char*` is not freed.
+ * - Plans and ranges never change, so any number of threads may use one at once. Options may be
+ *   shared while nobody sets them. Every destroy and free function accepts NULL, on any thread.
+ * - `options` may be NULL, which means the defaults.
+ * - The library never prints, aborts or installs signal handlers, and it leaves the caller's
+ *   floating-point environment as it was. */
+#ifndef KREDUCE_KREDUCE_H
+#define KREDUCE_KREDUCE_H
+
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define KR_API __attribute__((visibility("default")))
+#else
+#define KR_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Versions ---- */
+
+/* Changes only if a program built against an earlier header would break. */
+#define KR_ABI_VERSION 1
+
+KR_API int32_t kr_abi_version(void);
+
+/* The release, as "major.minor.patch". */
+KR_API const char* kr_version(void);
+
+/* ---- Errors ---- */
+
+/* Later releases may add statuses: treat every value but KR_OK as a failure. */
+typedef int32_t kr_status;
+enum {
+  KR_OK = 0,
+  KR_ERR_ARGUMENT = 1,    /* a null pointer, a wrong count, an unknown name */
+  KR_ERR_FORMULA = 2,     /* the formula or an alias is malformed, or its dimensions disagree */
+  KR_ERR_SHAPE = 3,       /* a buffer has the wrong shape or layout */
+  KR_ERR_DTYPE = 4,       /* a buffer has the wrong element type */
+  KR_ERR_RANGES = 5,      /* ranges are reversed, out of bounds or overlap in their output */
+  KR_ERR_OPTION = 6,      /* an unknown option or setting, or a value it does not take */
+  KR_ERR_LIMIT = 7,       /* a documented limit was exceeded */
+  KR_ERR_MEMORY = 8,      /* an allocation failed, or the memory budget is too small */
+  KR_ERR_CANCELLED = 9,   /* the progress callback asked to stop */
+  KR_ERR_DEVICE = 10,     /* a device is missing or has failed */
+  KR_ERR_FORMAT = 11,     /* saved text is damaged, or comes from a later release */
+  KR_ERR_UNSUPPORTED = 12, /* a well-formed request that has no meaning for this plan */
+  KR_ERR_INTERNAL = 13    /* a fault in kreduce itself */
+};
+
+typedef struct kr_error kr_error;
+
+KR_API kr_status kr_error_status(const kr_error* error);
+
+/* Lives until kr_error_free. It may span several lines. */
+KR_API const char* kr_error_message(const kr_error* error);
+
+KR_API void kr_error_free(kr_error* error);
+
+KR_API void kr_text_free(char* text);
+
+/* ---- Buffers ---- */
+
+enum { KR_DEVICE_CPU = 1, KR_DEVICE_CUDA = 2 };
+enum { KR_DTYPE_INT = 0, KR_DTYPE_FLOAT = 2 };
+
+/* The most dimensions that a buffer can have, batch dimensions included. */
+#define KR_MAX_NDIM 16
+
+/* A view of the caller's array. The layout and the numbers are those of DLPack's DLTensor. */
+typedef struct kr_buffer {
+  void* data;             /* may be NULL when there are no elements */
+  int32_t device_type;    /* KR_DEVICE_* */
+  int32_t device_id;      /* 0 for the CPU */
+  int32_t ndim;
+  uint8_t dtype_code;     /* KR_DTYPE_* */
+  uint8_t dtype_bits;     /* 32 or 64 */
+  uint16_t dtype_lanes;   /* 1 */
+  const int64_t* shape;   /* ndim extents */
+  const int64_t* strides; /* in elements, zero and negative too; NULL means packed row-major */
+  uint64_t byte_offset;   /* the first element is at data + byte_offset, aligned to its size */
+} kr_buffer;
+
+/* ---- Options: how one call runs ---- */
+
+typedef struct kr_options kr_options;
+
+KR_API kr_status kr_options_create(kr_options** options, kr_error** error);
+KR_API void kr_options_destroy(kr_options* options);
+
+/* Values are text: kr_options_set(options, "threads", "4", NULL). A refused value changes nothing. */
+KR_API kr_status kr_options_set(kr_options* options, const char* name, const char* value,
+                                kr_error** error);
+KR_API kr_status kr_options_get(const kr_options* options, const char* name, char** value,
+                                kr_error** error);
+
+/* Called about every 30 ms during a long call, on the calling thread only, with the share of the
+ * work that is done. Returning nonzero cancels the call. It must not unwind or jump. */
+typedef int32_t (*kr_progress_fn)(double done, void* user_data);
+
+/* A NULL callback removes it. */
+KR_API kr_status kr_options_set_progress(kr_options* options, kr_progress_fn callback,
+                                         void* user_data, kr_error** error);
+
+/* ---- Ranges: which pairs take part ---- */
+
+typedef struct kr_ranges kr_ranges;
+
+/* Copies 3 or 6 arrays of int32 or int64: ranges_i [B,2], slices_i [B], redranges_j [S,2] and,
+ * optionally, ranges_j, slices_j, redranges_i. Block b of i meets the intervals of j numbered from
+ * slices_i[b-1] (0 for the first block) up to slices_i[b]. Three arrays serve both axes; given six,
+ * a plan of axis 0 reads the last three. Intervals are [begin, end), or [first, last] counted from
+ * 1 when the option index_base is 1. Bounds are checked when the ranges are used. */
+KR_API kr_status kr_ranges_create(const kr_buffer* arrays, int64_t n_arrays,
+                                  const kr_options* options, kr_ranges** ranges, kr_error** error);
+
+/* Pairs each i with the j of equal label. Labels are integers in ascending order, [M] and [N].
+ * A NULL labels_j means the same labels as for i. */
+KR_API kr_status kr_ranges_from_groups(const kr_buffer* labels_i, const kr_buffer* labels_j,
+                                       const kr_options* options, kr_ranges** ranges,
+                                       kr_error** error);
+
+/* Pairs interval a of blocks_i [A,2] with interval b of blocks_j [B,2] where mask [A,B] is nonzero.
+ * The mask holds integers or DLPack booleans, of 8, 32 or 64 bits. */
+KR_API kr_status kr_ranges_from_mask(const kr_buffer* blocks_i, const kr_buffer* blocks_j,
+                                     const kr_buffer* mask, const kr_options* options,
+                                     kr_ranges** ranges, kr_error** error);
+
+/* Sorts the points x [M,D] and y [N,D] into cubic cells of side cell_size, and pairs the cells
+ * whose points may lie within `radius` of each other. It fills the int64 permutations order_x [M]
+ * and order_y [N]; the ranges apply to x[order_x] and y[order_y]. */
+KR_API kr_status kr_ranges_from_grid(const kr_buffer* x, const kr_buffer* y, double cell_size,
+                                     double radius, const kr_buffer* order_x,
+                                     const kr_buffer* order_y, const kr_options* options,
+                                     kr_ranges** ranges, kr_error** error);
+
+/* Points *array at int64 array `which` (0 to 5) of the six, in the index base that the ranges were
+ * made with. The view is read-only and lives as long as the ranges. */
+KR_API kr_status kr_ranges_array(const kr_ranges* ranges, int64_t which, kr_buffer* array,
+                                 kr_error** error);
+
+KR_API void kr_ranges_destroy(kr_ranges* ranges);
+
+/* ---- Plans: what to compute, for any sizes, dtype and device ---- */
+
+typedef struct kr_plan kr_plan;
+
+/* aliases    declares the inputs in order, between commas: "x=Vi(3), y=Vj(3), s=Pm(1)". Or NULL.
+ * reduction  a name such as "Sum", "LogSumExp" or "ArgKMin". NULL means "Sum".
+ * axis       1 reduces over j and gives one row per i; 0 reduces over i.
+ * k          how many terms the KMin and KMax families keep; 0 for the others.
+ * formula2   the weight of an exponential reduction, or NULL.
+ * A formula such as "KMin_Reduction(f,5,1)" names its own reduction: pass NULL, 1, 0, NULL. */
+KR_API kr_status kr_plan_create(const char* formula, const char* aliases, const char* reduction,
+                                int32_t axis, int64_t k, const char* formula2, kr_plan** plan,
+                                kr_error** error);
+KR_API void kr_plan_destroy(kr_plan* plan);
+
+/* Reverse derivative. The new plan takes the inputs of `plan`, then a cotangent shaped like its
+ * values, and gives the gradient in input number `input`, shaped like that input. Run it with the
+ * same ranges as `plan`. It can be differentiated again, and it outlives `plan`. */
+KR_API kr_status kr_plan_vjp(const kr_plan* plan, int64_t input, kr_plan** derivative,
+                             kr_error** error);
+
+/* Forward derivative. The new plan takes the inputs of `plan`, then a tangent shaped like input
+ * number `input`, and gives the change in the values. */
+KR_API kr_status kr_plan_jvp(const kr_plan* plan, int64_t input, kr_plan** derivative,
+                             kr_error** error);
+
+/* Versioned text that every later release reads back. */
+KR_API kr_status kr_plan_to_text(const kr_plan* plan, char** text, kr_error** error);
+KR_API kr_status kr_plan_from_text(const char* text, kr_plan** plan, kr_error** error);
+
+/* What an input is indexed by. */
+enum {
+  KR_CATEGORY_I = 0,         /* Vi: [batch..., M, dim] */
+  KR_CATEGORY_J = 1,         /* Vj: [batch..., N, dim] */
+  KR_CATEGORY_PARAMETER = 2, /* Pm: [batch..., dim] */
+  KR_CATEGORY_PAIR = 3,      /* a cotangent shaped like the values of a selection or of Dense */
+  KR_CATEGORY_UNUSED = 4     /* a position that nothing declares: its buffer is not read */
+};
+
+KR_API kr_status kr_plan_input_count(const kr_plan* plan, int64_t* count, kr_error** error);
+
+/* Each result pointer may be NULL. *name lives as long as the plan. */
+KR_API kr_status kr_plan_input(const kr_plan* plan, int64_t input, const char** name,
+                               int32_t* category, int64_t* dim, kr_error** error);
+
+/* One output, or two for a reduction that gives values and then indices. */
+KR_API kr_status kr_plan_output_count(const kr_plan* plan, int64_t* count, kr_error** error);
+
+/* Describes an output for these inputs, whose data is not read. `shape` has room for KR_MAX_NDIM
+ * extents. Values have the inputs' dtype and indices are int64. */
+KR_API kr_status kr_plan_output(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
+                                int64_t output, int32_t* dtype_code, int32_t* dtype_bits,
+                                int32_t* ndim, int64_t* shape, kr_error** error);
+
+/* Evaluates the plan. Pass one input per variable, all float32 or all float64; `ranges` is NULL
+ * for all pairs. Outputs may be strided, but must not overlap an input or each other.
+ * Bad input leaves the outputs untouched. After KR_ERR_CANCELLED or KR_ERR_MEMORY their contents
+ * are unspecified. */
+KR_API kr_status kr_plan_run(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
+                             const kr_ranges* ranges, const kr_buffer* outputs, int64_t n_outputs,
+                             const kr_options* options, kr_error** error);
+
+/* Compiles ahead of time the kernels that runs on floats of 32 or 64 bits need. */
+KR_API kr_status kr_plan_compile(const kr_plan* plan, int32_t dtype_bits, const kr_options* options,
+                                 kr_error** error);
+
+/* Text for people, whose form may change. `part` is "formula" (simplified), "schedule", "source",
+ * or NULL for all three. The source is for the option instruction_set, present here or not. */
+KR_API kr_status kr_plan_explain(const kr_plan* plan, const char* part, int32_t dtype_bits,
+                                 const kr_options* options, char** text, kr_error** error);
+
+/* kr_plan_create, kr_plan_run and kr_plan_destroy in one call. */
+KR_API kr_status kr_reduce(const char* formula, const char* aliases, const char* reduction,
+                           int32_t axis, int64_t k, const char* formula2, const kr_buffer* inputs,
+                           int64_t n_inputs, const kr_ranges* ranges, const kr_buffer* outputs,
+                           int64_t n_outputs, const kr_options* options, kr_error** error);
+
+/* ---- Named kernels ---- */
+
+/* The formula and aliases of a kernel such as "gaussian", on points x and y of dimension `dim`.
+ * scale_dim is 1 for one length scale, or `dim` for one per coordinate. `degree` is that of
+ * "polynomial", the q of "piecewise_polynomial", and 0 for the others. */
+KR_API kr_status kr_kernel_formula(const char* name, int64_t dim, int64_t scale_dim, int64_t degree,
+                                   char** formula, char** aliases, kr_error** error);
+
+/* ---- The process: settings, caches, diagnostics ---- */
+
+/* Settings hold for the whole process, and override the environment. A NULL value restores the
+ * default. */
+KR_API kr_status kr_setting_set(const char* name, const char* value, kr_error** error);
+KR_API kr_status kr_setting_get(const char* name, char** value, kr_error** error);
+
+/* Reads a counter such as "compilations". */
+KR_API kr_status kr_statistic(const char* name, int64_t* value, kr_error** error);
+
+/* Removes every compiled kernel, from memory and from the cache folder. */
+KR_API kr_status kr_cache_clear(kr_error** error);
+
+/* Frees the loaded kernels, working memory and idle threads. Plans stay valid, and calls that are
+ * running carry on. */
+KR_API kr_status kr_release_memory(kr_error** error);
+
+/* A report for people: what was found on this machine, and why anything is off. */
+KR_API kr_status kr_diagnostics(char** text, kr_error** error);
+
+/* Lists names. `kind` is "options", "settings", "statistics", "operators", "reductions" or
+ * "kernels". Each result pointer of kr_list_entry may be NULL; the text lives for ever. */
+KR_API kr_status kr_list_count(const char* kind, int64_t* count, kr_error** error);
+KR_API kr_status kr_list_entry(const char* kind, int64_t index, const char** name,
+                               const char** description, kr_error** error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,32 @@
+#include "base/tensor.h"
+
+#include "base/error.h"
+
+namespace kr {
+
+const char* name_of(Dtype dtype) {
+  constexpr std::array kNames = {"float32", "float64", "int8", "int32", "int64"};
+  return kNames[static_cast<size_t>(dtype)];
+}
+
+int64_t checked_product(int64_t a, int64_t b) {
+  int64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) {
+    fail(KR_ERR_LIMIT, "a size of ", a, " x ", b, " is beyond the limit of 2^63");
+  }
+  return product;
+}
+
+int64_t Shape::count() const {
+  int64_t product = 1;
+  for (int axis = 0; axis < ndim; ++axis) product = checked_product(product, extents[axis]);
+  return product;
+}
+
+std::string to_string(const Shape& shape) {
+  std::string text = "[";
+  for (int axis = 0; axis < shape.ndim; ++axis) text += cat(axis > 0 ? ", " : "", shape[axis]);
+  return text + "]";
+}
+
+}  // namespace kr

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/isa.h"
+
+namespace kr::cpu {
+
+// The best instruction set that this machine runs and that `cap` allows. Throws KR_ERR_OPTION for a
+// cap that belongs to another architecture.
+Isa usable_isa(std::optional<Isa> cap);
+
+// The setting "threads", or KREDUCE_NUM_THREADS, or else what affinity and cgroup quotas allow.
+// Cheap enough for every call.
+int default_threads();
+
+// Bytes of data cache for one core.
+struct CacheSizes {
+  int64_t level1;
+  int64_t level2;
+};
+CacheSizes cache_sizes();
+
+}  // namespace kr::cpu

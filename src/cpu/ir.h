@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "base/isa.h"
+
+namespace kr::cpu {
+
+enum class Scalar : uint8_t { Bool, I16, I32, I64, F32, F64, Pointer };
+
+// One lane is a plain scalar; more are an LLVM vector, which may span several registers.
+struct Type {
+  Scalar scalar = Scalar::I64;
+  int lanes = 1;
+
+  Type with(Scalar other) const { return {other, lanes}; }
+  bool is_float() const { return scalar == Scalar::F32 || scalar == Scalar::F64; }
+  int scalar_bytes() const;
+  // The integer type as wide as this float type.
+  Type bits() const { return with(scalar == Scalar::F32 ? Scalar::I32 : Scalar::I64); }
+  std::string text() const;
+  bool operator==(const Type&) const = default;
+};
+
+// An SSA name or a constant.
+struct Value {
+  std::string name;
+  Type type;
+
+  std::string typed() const { return type.text() + " " + name; }
+};
+using Values = std::vector<Value>;
+
+// Writes one module of textual LLVM IR. No instruction carries a fast-math flag, so what is written
+// is what is computed. Where a scalar operand meets a vector, it is broadcast.
+class Ir {
+ public:
+  explicit Ir(Isa isa) : isa_(isa) {}
+  Isa isa() const { return isa_; }
+
+  // Opens a function that returns i64, and gives its parameters. Pointers never alias.
+  Values begin_function(std::string_view name, std::span<const Scalar> parameters);
+  void end_function(const Value& result);
+  std::string module() const;
+  // Machine instructions so far, roughly: one per register that an instruction fills.
+  int64_t size() const { return size_; }
+
+  static Value real(Type type, double value);
+  static Value integer(Type type, int64_t value);
+  static Value index(int64_t value) { return integer({Scalar::I64}, value); }
+  // A pointer to a read-only array of i32 or i64, defined once per name.
+  Value table(std::string_view name, Scalar scalar, std::span<const uint64_t> entries);
+
+  // Any instruction, as the text after "%name = ".
+  Value emit(Type type, std::string_view instruction);
+  // "fadd", "xor", "shl" and the like.
+  Value binary(std::string_view instruction, const Value& a, const Value& b);
+  // These three take floats or integers.
+  Value add(const Value& a, const Value& b);
+  Value sub(const Value& a, const Value& b);
+  Value mul(const Value& a, const Value& b);
+  Value div(const Value& a, const Value& b) { return binary("fdiv", a, b); }
+  Value neg(const Value& a);
+  // a * b + c: fused where the instruction set has it, else rounded twice.
+  Value mul_add(const Value& a, const Value& b, const Value& c);
+  // An fcmp predicate ("olt", "une") for floats, an icmp predicate ("slt", "eq") for integers.
+  Value compare(std::string_view predicate, const Value& a, const Value& b);
+  Value select(const Value& condition, const Value& a, const Value& b);
+  // "bitcast", "fpext", "sitofp" and the like, lane by lane.
+  Value convert(std::string_view instruction, const Value& a, Scalar to);
+  // "llvm.sqrt" and the like, overloaded on the type of the operands, which is also the result's.
+  Value intrinsic(std::string_view name, std::initializer_list<Value> operands);
+  Value call(Type type, std::string_view function, std::span<const Value> operands);
+
+  Value broadcast(const Value& a, int lanes);
+  Value lane(const Value& a, const Value& position);
+  Value with_lane(const Value& a, const Value& position, const Value& scalar);
+  // `count` lanes from `first` on.
+  Value slice(const Value& a, int first, int count);
+  // One bit per lane of a Bool vector, as an i64.
+  Value lane_bits(const Value& mask);
+  Value any(const Value& mask) { return compare("ne", lane_bits(mask), index(0)); }
+
+  // pointer + count elements of type `element`.
+  Value offset(const Value& pointer, Scalar element, const Value& count);
+  // Memory need only be aligned to one element.
+  Value load(Type type, const Value& pointer);
+  void store(const Value& value, const Value& pointer);
+
+  // for (k = begin; k < end; k += step) carried = body(k, carried); gives the last `carried`.
+  using LoopBody = FunctionRef<Values(const Value&, const Values&)>;
+  Values loop(const Value& begin, const Value& end, int64_t step, const Values& carried,
+              LoopBody body);
+  void loop(const Value& begin, const Value& end, int64_t step,
+            FunctionRef<void(const Value&)> body);
+  // condition ? body() : otherwise, for a scalar condition that is seldom true.
+  Values rarely(const Value& condition, const Values& otherwise, FunctionRef<Values()> body);
+
+ private:
+  std::string fresh(char prefix);
+  void line(std::string_view text);
+  void start_block(const std::string& label);
+  Value merge(const Value& a, const std::string& from_a, const Value& b, const std::string& from_b);
+
+  Isa isa_;
+  std::vector<std::string> lines_;
+  std::set<std::string> globals_;
+  std::string block_;
+  int64_t names_ = 0;
+  int64_t size_ = 0;
+};
+
+}  // namespace kr::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "base/function_ref.h"
+#include "base/hash.h"
+#include "base/isa.h"
+#include "base/progress.h"
+
+namespace kr::cpu {
+
+// The functions that every generated module defines.
+enum class Entry : uint8_t { PrepareParameters, PrepareRows, PrepareColumns, Tile };
+constexpr std::array kEntryNames = {"prepare_parameters", "prepare_rows", "prepare_columns",
+                                    "tile"};
+
+// Machine code, which stays loaded while anyone holds it.
+struct Module {
+  std::array<void (*)(), kEntryNames.size()> entries{};
+};
+
+// How LLVM compiles a module. `quick` skips optimisation, for sources too long to wait for.
+struct Target {
+  Isa isa = Isa::Sse2;
+  bool quick = false;
+};
+
+// Hashes all that decides the machine code.
+Digest module_key(const std::string& source, Target target);
+
+// From memory, else from disk, else compiled. `source` is called, on this thread, only to compile.
+// Polls `progress` while it waits.
+std::shared_ptr<const Module> load_module(const Digest& key, Target target,
+                                          FunctionRef<std::string()> source, Progress& progress);
+
+}  // namespace kr::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "formula/graph.h"
+
+namespace kr {
+
+// J is the Jacobian of f in the Variable node `variable`. Each function gives kNoNode when f does
+// not depend on the variable, or only through primitives whose derivative is 0.
+
+// J' cotangent, of the variable's dimension. The cotangent has the dimension of f.
+NodeId reverse_derivative(Graph& graph, NodeId f, NodeId variable, NodeId cotangent);
+
+// J tangent, of the dimension of f. The tangent has the variable's dimension.
+NodeId forward_derivative(Graph& graph, NodeId f, NodeId variable, NodeId tangent);
+
+}  // namespace kr

@@ -1,0 +1,166 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+namespace kr {
+
+// The primitives. Everything that users write expands into these, and only these have derivatives
+// and emitters.
+enum class Op : uint8_t {
+  // Leaves.
+  Constant,  // `value`, of dimension 1
+  Variable,  // number `index` of whoever owns the graph
+  Iota,      // 0, 1, ..., dim - 1
+
+  // Element-wise. Each operand has the node's dimension, or dimension 1.
+  Repeat,  // a scalar, `dim` times
+  Pin,     // its operand, computed just as written so that two kernels get the same bits
+  Neg,
+  Abs,
+  Floor,
+  Sqrt,
+  Rsqrt,  // 0 at 0
+  Exp,
+  Exp2,
+  Expm1,
+  Log,
+  Log1p,
+  XLogX,  // 0 at 0
+  Sin,
+  Cos,
+  Asin,
+  Acos,
+  Atan,
+  Tanh,
+  Erf,
+  Sigmoid,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Pow,
+  Atan2,
+  Minimum,  // NaN if either operand is
+  Maximum,
+  Less,  // comparisons give 1 or 0; with a NaN, only NotEqual gives 1
+  LessEqual,
+  Equal,
+  NotEqual,
+  Select,  // a != 0 ? b : c
+  MulAdd,  // a * b + c, with one rounding or two
+
+  // Over the components of one operand, to dimension 1.
+  Sum,
+  Min,     // NaN if any component is
+  ArgMin,  // the first NaN, or else the first least component
+
+  // Rearrangements.
+  Concat,    // a, then b
+  Gather,    // out[k] = a[at_a(k)], where k counts the points of nest `index` in row-major order
+  Contract,  // out[at_out(k)] += a[at_a(k)] * b[at_b(k)] over nest `index`, starting from zeros
+};
+
+constexpr bool is_elementwise(Op op) { return op >= Op::Repeat && op <= Op::MulAdd; }
+constexpr bool is_comparison(Op op) { return op >= Op::Less && op <= Op::NotEqual; }
+constexpr bool is_fold(Op op) { return op >= Op::Sum && op <= Op::ArgMin; }
+
+// Operands always have lower ids than their users, so a pass is a loop and never recurses.
+using NodeId = int32_t;
+constexpr NodeId kNoNode = -1;
+
+struct Node {
+  Op op = Op::Constant;
+  int32_t dim = 1;
+  std::array<NodeId, 3> args = {kNoNode, kNoNode, kNoNode};
+  int32_t index = 0;
+  double value = 0;
+
+  std::span<const NodeId> operands() const;
+};
+
+// The position offset + sum of k[axis] * strides[axis], for a point k of a loop nest.
+struct Affine {
+  int64_t offset = 0;
+  std::vector<int64_t> strides;
+
+  auto operator<=>(const Affine&) const = default;
+};
+
+struct LoopNest {
+  std::vector<int64_t> extents;  // outermost first
+  Affine out, a, b;
+
+  int64_t points() const;
+  auto operator<=>(const LoopNest&) const = default;
+};
+
+// Row-major positions over `extents`, from 0.
+Affine packed(const std::vector<int64_t>& extents);
+
+// A hash-consed graph of vector expressions. Building a node folds constants and applies only those
+// identities that keep every value, NaN and infinity included: 0 * f and f - f stay as they are.
+// Builders throw KR_ERR_LIMIT beyond kMaxDim or kMaxNodes. Callers check the user's dimensions
+// first, since a mismatch here is KR_ERR_INTERNAL.
+class Graph {
+ public:
+  // By value: building a node moves the others.
+  Node operator[](NodeId id) const { return nodes_[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
+  int32_t dim(NodeId id) const { return nodes_[id].dim; }
+  const LoopNest& nest(const Node& node) const { return nests_[node.index]; }
+  // Whether every component is this constant.
+  bool is_constant(NodeId id, double value) const;
+
+  NodeId constant(double value);
+  NodeId zeros(int64_t dim) { return repeat(constant(0), dim); }
+  NodeId variable(int32_t index, int64_t dim);
+  NodeId iota(int64_t dim);
+  // `a` has dimension 1, or `dim` already.
+  NodeId repeat(NodeId a, int64_t dim);
+  // Any element-wise primitive but Repeat, or a fold.
+  NodeId apply(Op op, NodeId a, NodeId b = kNoNode, NodeId c = kNoNode);
+  NodeId concat(NodeId a, NodeId b);
+  NodeId gather(NodeId a, std::vector<int64_t> extents, Affine from);
+  NodeId contract(NodeId a, NodeId b, LoopNest nest, int64_t dim);
+
+  NodeId add(NodeId a, NodeId b) { return apply(Op::Add, a, b); }
+  NodeId sub(NodeId a, NodeId b) { return apply(Op::Sub, a, b); }
+  NodeId mul(NodeId a, NodeId b) { return apply(Op::Mul, a, b); }
+  NodeId div(NodeId a, NodeId b) { return apply(Op::Div, a, b); }
+  NodeId neg(NodeId a) { return apply(Op::Neg, a); }
+  NodeId sum(NodeId a) { return apply(Op::Sum, a); }
+  NodeId select(NodeId condition, NodeId a, NodeId b) { return apply(Op::Select, condition, a, b); }
+  NodeId extract(NodeId a, int64_t offset, int64_t dim) { return gather(a, {dim}, {offset, {1}}); }
+
+  // Builds here what node `id` is in `source`, on operands that are already nodes of this graph.
+  NodeId copy(const Graph& source, NodeId id, const std::array<NodeId, 3>& args);
+
+  // The nodes that the roots depend on, themselves included, in ascending order.
+  // Roots that are kNoNode are passed over.
+  std::vector<NodeId> reachable(std::span<const NodeId> roots) const;
+
+ private:
+  struct NodeHash {
+    size_t operator()(const Node& node) const;
+  };
+  struct SameNode {
+    bool operator()(const Node& a, const Node& b) const;
+  };
+
+  NodeId intern(const Node& node);
+  int32_t intern(LoopNest nest);
+  NodeId elementwise(Op op, std::array<NodeId, 3> args);
+  NodeId simplified(Op op, const std::array<NodeId, 3>& args);
+
+  std::vector<Node> nodes_;
+  std::vector<LoopNest> nests_;
+  std::unordered_map<Node, NodeId, NodeHash, SameNode> node_ids_;
+  std::map<LoopNest, int32_t> nest_ids_;
+};
+
+}  // namespace kr

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/tensor.h"
+#include "device/options.h"
+#include "plan/plan.h"
+#include "ranges/ranges.h"
+
+namespace kr {
+
+// In all of these, `inputs` has one entry per input of the plan, and those of Category::Unused are
+// not read. Every other check on dtypes, shapes, overlap and devices is made here.
+
+struct OutputType {
+  Dtype dtype;
+  Shape shape;
+};
+OutputType output_type(const Plan& plan, std::span<const Tensor> inputs, int output);
+
+// `outputs` has plan.output_count() entries. `ranges` may be null.
+void run(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+         std::span<const Tensor> outputs, const Options& options);
+
+void compile(const Plan& plan, Dtype dtype, const Options& options);
+
+std::string explain(const Plan& plan, std::optional<std::string_view> part, Dtype dtype,
+                    const Options& options);
+
+}  // namespace kr
