@@ -1,29 +1,54 @@
 cmake_minimum_required(VERSION 3.22)
-project(kreduce VERSION 0.1.0 LANGUAGES C CXX)
+project(kreduce VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Reductions over all pairs of points, without storing the matrix")
 
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
-endif()
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(KREDUCE_BUILD_TESTS "Build the C and C++ tests" OFF)
+option(KREDUCE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(KREDUCE_WERROR "Treat compiler warnings as errors" OFF)
+set(KREDUCE_SANITIZE "" CACHE STRING "Sanitizers for every target: address,undefined or thread")
 
-find_package(Threads REQUIRED)
-find_program(KREDUCE_LLVM_CONFIG llvm-config-19 REQUIRED)
-execute_process(COMMAND ${KREDUCE_LLVM_CONFIG} --includedir
-                OUTPUT_VARIABLE llvm_include OUTPUT_STRIP_TRAILING_WHITESPACE)
-execute_process(COMMAND ${KREDUCE_LLVM_CONFIG} --link-static --libfiles orcjit native irreader
-                OUTPUT_VARIABLE llvm_libraries OUTPUT_STRIP_TRAILING_WHITESPACE)
-separate_arguments(llvm_libraries)
+include(GNUInstallDirs)
+include(cmake/flags.cmake)
+include(cmake/dependencies.cmake)
 
+# The library's code with its private headers. Tests of the internals link to this.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(kreduce SHARED ${sources})
-set_target_properties(kreduce PROPERTIES CXX_STANDARD 20 CXX_VISIBILITY_PRESET hidden
-                                         VERSION ${PROJECT_VERSION} SOVERSION 1)
-target_include_directories(kreduce PUBLIC include PRIVATE src)
-target_include_directories(kreduce SYSTEM PRIVATE ${llvm_include})
-target_compile_definitions(kreduce PRIVATE KREDUCE_VERSION="${PROJECT_VERSION}")
-target_compile_options(kreduce PRIVATE -Wall -Wextra -ffp-contract=off)
-target_link_libraries(kreduce PRIVATE ${llvm_libraries} ffi_pic z zstd Threads::Threads
-                                      ${CMAKE_DL_LIBS})
-target_link_options(kreduce PRIVATE
-                    LINKER:--exclude-libs,ALL,--gc-sections,--no-undefined,-z,nodelete
-                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+add_library(kreduce_objects OBJECT ${sources})
+set_target_properties(kreduce_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
+                      CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(kreduce_objects PUBLIC include src)
+target_compile_definitions(kreduce_objects PRIVATE KREDUCE_VERSION="${PROJECT_VERSION}")
+# Fusing a multiply with an add changes the bits, so the compiler may not decide to.
+target_compile_options(kreduce_objects PRIVATE -ffp-contract=off -ffunction-sections
+                                               -fdata-sections)
+target_link_libraries(kreduce_objects PUBLIC kreduce_dependencies)
+
+add_library(kreduce SHARED)
+add_library(kreduce::kreduce ALIAS kreduce)
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(kreduce PROPERTIES SOVERSION 1 VERSION 1.0.0
+                                         LINK_DEPENDS ${exports})
+target_include_directories(kreduce INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(kreduce PRIVATE kreduce_objects)
+# nodelete: worker threads and fork handlers outlive a dlclose.
+target_link_options(kreduce PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,-z,nodelete
+                                    LINKER:--version-script=${exports})
+if(NOT KREDUCE_SANITIZE)  # Clang leaves a sanitizer's symbols for the program to define.
+  target_link_options(kreduce PRIVATE LINKER:--no-undefined)
+endif()
+
+include(cmake/install.cmake)
+
+if(KREDUCE_BUILD_TESTS)
+  enable_testing()
+  file(GLOB test_lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+  foreach(test_list IN LISTS test_lists)
+    cmake_path(GET test_list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
+
+if(KREDUCE_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

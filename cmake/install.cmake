@@ -1,0 +1,23 @@
+if(SKBUILD)
+  # A wheel holds no links, so the library goes in once, under the name that the package loads.
+  set_property(TARGET kreduce PROPERTY VERSION)
+  install(TARGETS kreduce LIBRARY DESTINATION kreduce NAMELINK_SKIP)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kreduce)
+
+install(TARGETS kreduce EXPORT kreduce)
+install(DIRECTORY include/kreduce TYPE INCLUDE)
+install(FILES LICENSE THIRD-PARTY-NOTICES TYPE DOC)
+
+install(EXPORT kreduce NAMESPACE kreduce:: FILE kreduceConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(kreduceConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/kreduceConfigVersion.cmake DESTINATION ${package_folder})
+
+# The .pc file finds everything from its own place, so the installed tree can be moved.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/kreduce.pc.in kreduce.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/kreduce.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

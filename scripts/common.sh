@@ -1,0 +1,113 @@
+# Sourced by every entry script: finds the checkout, installs what is missing, and builds.
+# shellcheck shell=bash
+
+set -euo pipefail
+
+root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
+build=$root/build
+python=$build/venv/bin/python
+
+say() { printf '== %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+is_debian() { grep -qsx 'ID=debian' /etc/os-release; }
+
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]; }
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    die "there is no sudo here: install those packages as root, then run this again"
+  fi
+}
+
+# need_packages DEBIAN_PACKAGE...
+need_packages() {
+  local package missing=()
+  if ! is_debian; then
+    say "This is not Debian. Install your system's equivalents of: $*"
+    return
+  fi
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing Debian packages: ${missing[*]}"
+  as_root apt-get update -qq || say "Some package lists could not be updated"
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# need_python_packages DISTRIBUTION[==VERSION]...: installs them in build/venv, for "$python".
+need_python_packages() {
+  local missing
+  if [[ ! -x $python || ! -e $build/venv/bin/pip ]]; then
+    need_packages python3 python3-venv
+    say "Making a Python environment in $build/venv"
+    python3 -m venv --clear "$build/venv"
+  fi
+  missing=$("$python" -I "$root/scripts/missing_packages.py" "$@")
+  [[ -n $missing ]] || return 0
+  say "Installing Python packages in $build/venv: $missing"
+  # shellcheck disable=SC2086 # one word per package
+  "$python" -I -m pip install --quiet --disable-pip-version-check $missing
+}
+
+need_compiler() {
+  need_packages g++ gcc cmake ninja-build ccache pkgconf \
+    llvm-19-dev libffi-dev libxxhash-dev libzstd-dev zlib1g-dev
+}
+
+# configure FOLDER [CMAKE_OPTION...]: does nothing if the options are those of the last time.
+configure() {
+  local folder=$1 options=(-G Ninja "-DKREDUCE_WERROR=${KREDUCE_WERROR:-OFF}")
+  shift
+  if command -v ccache >/dev/null; then
+    options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+  fi
+  options+=("$@")
+  local stamp=$folder/configured-with
+  if [[ -e $folder/build.ninja && -e $stamp && $(<"$stamp") == "$root ${options[*]}" ]]; then
+    return
+  fi
+  cmake -S "$root" -B "$folder" --log-level=WARNING "${options[@]}"
+  printf '%s\n' "$root ${options[*]}" >"$stamp"
+}
+
+# build_targets FOLDER TARGET...
+build_targets() {
+  local folder=$1
+  shift
+  cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
+}
+
+# build_library [CMAKE_OPTION...]: builds build/libkreduce.so, and points Python at the checkout.
+# shellcheck disable=SC2120 # the options are optional
+build_library() {
+  need_compiler
+  configure "$build" "$@"
+  build_targets "$build" kreduce
+  export KREDUCE_LIBRARY=$build/libkreduce.so
+  export PYTHONPATH=$root/bindings/python
+}
+
+# configure_tests FOLDER [CMAKE_OPTION...]: the targets of tests/NAME are then tests/NAME/all.
+configure_tests() {
+  need_compiler
+  need_packages libcmocka-dev
+  configure "$@" -DKREDUCE_BUILD_TESTS=ON
+}
+
+# Sets $scratch to a folder that goes when the script ends, and keeps compiled kernels there.
+make_scratch() {
+  scratch=$(mktemp -d)
+  trap 'rm -rf -- "$scratch"' EXIT
+  export KREDUCE_CACHE_DIR=$scratch/cache
+}
