@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -83,7 +84,8 @@ struct Node {
   std::span<const NodeId> operands() const;
 };
 
-// The position offset + sum of k[axis] * strides[axis], for a point k of a loop nest.
+// The position offset + sum of k[axis] * strides[axis], for a point k of a loop nest. Strides may
+// be zero or negative.
 struct Affine {
   int64_t offset = 0;
   std::vector<int64_t> strides;
@@ -91,6 +93,8 @@ struct Affine {
   auto operator<=>(const Affine&) const = default;
 };
 
+// In a graph no extent is 1, so a nest of one point has no axes. A Gather's `out` is packed and its
+// `b` is all zeros.
 struct LoopNest {
   std::vector<int64_t> extents;  // outermost first
   Affine out, a, b;
@@ -101,6 +105,12 @@ struct LoopNest {
 
 // Row-major positions over `extents`, from 0.
 Affine packed(const std::vector<int64_t>& extents);
+
+// The least and the greatest position that `at` reaches over `extents`.
+std::array<int64_t, 2> position_range(const std::vector<int64_t>& extents, const Affine& at);
+
+// The most points of one Contract.
+constexpr int64_t kMaxContractPoints = int64_t{1} << 30;
 
 // A hash-consed graph of vector expressions. Building a node folds constants and applies only those
 // identities that keep every value, NaN and infinity included: 0 * f and f - f stay as they are.
@@ -115,6 +125,10 @@ class Graph {
   const LoopNest& nest(const Node& node) const { return nests_[node.index]; }
   // Whether every component is this constant.
   bool is_constant(NodeId id, double value) const;
+  // The constant that every component is, if there is one.
+  std::optional<double> constant_value(NodeId id) const;
+  // The scalar inside a Repeat; any other node as it is.
+  NodeId unrepeated(NodeId id) const;
 
   NodeId constant(double value);
   NodeId zeros(int64_t dim) { return repeat(constant(0), dim); }
@@ -127,6 +141,10 @@ class Graph {
   NodeId concat(NodeId a, NodeId b);
   NodeId gather(NodeId a, std::vector<int64_t> extents, Affine from);
   NodeId contract(NodeId a, NodeId b, LoopNest nest, int64_t dim);
+  // The transpose of gather: out[to(k)] += a[k], starting from `dim` zeros.
+  NodeId scatter(NodeId a, const std::vector<int64_t>& extents, Affine to, int64_t dim);
+  // `a` at `offset`, among `dim` zeros.
+  NodeId pad(NodeId a, int64_t offset, int64_t dim);
 
   NodeId add(NodeId a, NodeId b) { return apply(Op::Add, a, b); }
   NodeId sub(NodeId a, NodeId b) { return apply(Op::Sub, a, b); }
@@ -152,10 +170,13 @@ class Graph {
     bool operator()(const Node& a, const Node& b) const;
   };
 
+  static int32_t checked_dim(int64_t dim);
+
   NodeId intern(const Node& node);
   int32_t intern(LoopNest nest);
   NodeId elementwise(Op op, std::array<NodeId, 3> args);
   NodeId simplified(Op op, const std::array<NodeId, 3>& args);
+  NodeId fold(Op op, NodeId a);
 
   std::vector<Node> nodes_;
   std::vector<LoopNest> nests_;

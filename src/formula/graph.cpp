@@ -1,0 +1,131 @@
+// Storing, finding and walking nodes. simplify.cpp and rearrange.cpp hold the other builders.
+#include "formula/graph.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace kr {
+
+std::span<const NodeId> Node::operands() const {
+  return {args.begin(), std::ranges::find(args, kNoNode)};
+}
+
+size_t Graph::NodeHash::operator()(const Node& node) const {
+  uint64_t hash = std::bit_cast<uint64_t>(node.value);
+  for (const int32_t field : {static_cast<int32_t>(node.op), node.dim, node.args[0], node.args[1],
+                              node.args[2], node.index}) {
+    hash = (std::rotl(hash, 23) ^ static_cast<uint32_t>(field)) * 0x9e3779b97f4a7c15U;
+  }
+  return hash;
+}
+
+// Values are compared as bits, so that 0 and -0 differ and NaN equals itself.
+bool Graph::SameNode::operator()(const Node& a, const Node& b) const {
+  return a.op == b.op && a.dim == b.dim && a.args == b.args && a.index == b.index &&
+         std::bit_cast<uint64_t>(a.value) == std::bit_cast<uint64_t>(b.value);
+}
+
+int32_t Graph::checked_dim(int64_t dim) {
+  if (dim < 1) fail(KR_ERR_INTERNAL, "a node cannot have dimension ", dim);
+  if (dim > kMaxDim) {
+    fail(KR_ERR_LIMIT, "a subexpression has dimension ", dim, ", above the limit of ", kMaxDim);
+  }
+  return static_cast<int32_t>(dim);
+}
+
+NodeId Graph::intern(const Node& node) {
+  if (const auto found = node_ids_.find(node); found != node_ids_.end()) return found->second;
+  const NodeId id = size();
+  if (id >= kMaxNodes) {
+    fail(KR_ERR_LIMIT, "the formula and its derivatives exceed the limit of ", kMaxNodes, " nodes");
+  }
+  nodes_.push_back(node);
+  node_ids_.emplace(node, id);
+  return id;
+}
+
+int32_t Graph::intern(LoopNest nest) {
+  if (const auto found = nest_ids_.find(nest); found != nest_ids_.end()) return found->second;
+  const auto id = static_cast<int32_t>(nests_.size());
+  nests_.push_back(nest);
+  nest_ids_.emplace(std::move(nest), id);
+  return id;
+}
+
+NodeId Graph::unrepeated(NodeId id) const {
+  return nodes_[id].op == Op::Repeat ? nodes_[id].args[0] : id;
+}
+
+std::optional<double> Graph::constant_value(NodeId id) const {
+  const Node& node = nodes_[unrepeated(id)];
+  if (node.op != Op::Constant) return std::nullopt;
+  return node.value;
+}
+
+bool Graph::is_constant(NodeId id, double value) const { return constant_value(id) == value; }
+
+NodeId Graph::constant(double value) {
+  if (std::isnan(value)) value = std::numeric_limits<double>::quiet_NaN();
+  return intern(Node{.op = Op::Constant, .value = value});
+}
+
+NodeId Graph::variable(int32_t index, int64_t dim) {
+  return intern(Node{.op = Op::Variable, .dim = checked_dim(dim), .index = index});
+}
+
+NodeId Graph::iota(int64_t dim) {
+  return dim == 1 ? constant(0) : intern(Node{.op = Op::Iota, .dim = checked_dim(dim)});
+}
+
+NodeId Graph::repeat(NodeId a, int64_t dim) {
+  if (this->dim(a) == dim) return a;
+  if (this->dim(a) != 1) {
+    fail(KR_ERR_INTERNAL, "cannot repeat dimension ", this->dim(a), " to ", dim);
+  }
+  return intern(Node{.op = Op::Repeat, .dim = checked_dim(dim), .args = {a, kNoNode, kNoNode}});
+}
+
+NodeId Graph::apply(Op op, NodeId a, NodeId b, NodeId c) {
+  if (is_fold(op)) return fold(op, a);
+  if (!is_elementwise(op) || op == Op::Repeat) {
+    fail(KR_ERR_INTERNAL, "primitive ", static_cast<int>(op), " has a builder of its own");
+  }
+  return elementwise(op, {a, b, c});
+}
+
+NodeId Graph::copy(const Graph& source, NodeId id, const std::array<NodeId, 3>& args) {
+  const Node node = source[id];
+  switch (node.op) {
+    case Op::Constant: return constant(node.value);
+    case Op::Variable: return variable(node.index, node.dim);
+    case Op::Iota: return iota(node.dim);
+    case Op::Repeat: return repeat(args[0], node.dim);
+    case Op::Concat: return concat(args[0], args[1]);
+    case Op::Gather: return gather(args[0], source.nest(node).extents, source.nest(node).a);
+    case Op::Contract: return contract(args[0], args[1], source.nest(node), node.dim);
+    default: return apply(node.op, args[0], args[1], args[2]);
+  }
+}
+
+std::vector<NodeId> Graph::reachable(std::span<const NodeId> roots) const {
+  std::vector<bool> seen(nodes_.size());
+  std::vector<NodeId> found;
+  const auto visit = [&](NodeId id) {
+    if (id == kNoNode || seen[id]) return;
+    seen[id] = true;
+    found.push_back(id);
+  };
+  std::ranges::for_each(roots, visit);
+  size_t next = 0;
+  while (next < found.size()) std::ranges::for_each(nodes_[found[next++]].args, visit);
+  std::ranges::sort(found);
+  return found;
+}
+
+}  // namespace kr
