@@ -1,0 +1,177 @@
+#include "base/settings.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <climits>
+#include <cstdlib>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/processors.h"
+
+namespace kr {
+namespace {
+
+enum Setting : uint8_t { kThreads, kCacheDir, kCacheBytes, kCacheKernels };
+
+constexpr auto kSettings = std::to_array<NamedEntry>({
+    {"threads",
+     "Threads for a call whose option threads is not set. 0 means as many as the CPU affinity and "
+     "the cgroup quota allow. Environment: KREDUCE_NUM_THREADS."},
+    {"cache_dir",
+     "The folder of compiled kernels; empty means none. Environment: KREDUCE_CACHE_DIR."},
+    {"cache_bytes", "The bound on the size of that folder. Environment: KREDUCE_CACHE_BYTES."},
+    {"cache_kernels",
+     "How many kernels stay loaded on each device. Environment: KREDUCE_CACHE_KERNELS."},
+});
+
+struct Rule {
+  const char* variable;
+  int64_t standard;
+  int64_t most;
+};
+
+constexpr std::array<Rule, kSettings.size()> kRules = {{
+    {"KREDUCE_NUM_THREADS", 0, kMaxPoolThreads},
+    {"KREDUCE_CACHE_DIR", 0, 0},
+    {"KREDUCE_CACHE_BYTES", int64_t{512} << 20, INT64_MAX},
+    // A loaded kernel takes two of the 65,530 mappings that Linux gives a process by default.
+    {"KREDUCE_CACHE_KERNELS", 256, 16384},
+}};
+
+Setting find_setting(std::string_view name) {
+  for (size_t k = 0; k < kSettings.size(); ++k) {
+    if (name == kSettings[k].name) return static_cast<Setting>(k);
+  }
+  fail(KR_ERR_OPTION, "unknown setting \"", name, "\"", suggestion(name, setting_list()));
+}
+
+int64_t parse_number(std::string_view name, std::string_view text, int64_t most) {
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size() || number < 0 || number > most) {
+    fail(KR_ERR_OPTION, name, " must be a whole number from 0 to ", most, ", not \"", text, "\"");
+  }
+  return number;
+}
+
+// Absolute, so that the cache stays where it is when the host changes its working folder.
+std::string parse_folder(std::string_view name, std::string_view text) {
+  if (text.empty() || text.front() == '/') return std::string(text);
+  std::array<char, PATH_MAX> here{};
+  if (getcwd(here.data(), here.size()) == nullptr) {
+    fail(KR_ERR_OPTION, name, " is the relative path \"", text,
+         "\", but the working folder cannot be found");
+  }
+  return cat(here.data(), "/", text);
+}
+
+std::string standard_folder() {
+  const char* caches = secure_getenv("XDG_CACHE_HOME");
+  if (caches != nullptr && *caches == '/') return cat(caches, "/kreduce");
+  const char* home = secure_getenv("HOME");
+  return home != nullptr && *home == '/' ? cat(home, "/.cache/kreduce") : "";
+}
+
+class Settings {
+ public:
+  Settings() {
+    for (size_t k = 0; k < kSettings.size(); ++k) restore(static_cast<Setting>(k));
+  }
+
+  void assign(Setting setting, std::string_view name, std::string_view text) {
+    if (setting == kCacheDir) {
+      assign_folder(parse_folder(name, text));
+    } else {
+      numbers_[setting] = parse_number(name, text, kRules[setting].most);
+    }
+  }
+
+  void restore(Setting setting) {
+    const Rule& rule = kRules[setting];
+    const char* text = secure_getenv(rule.variable);
+    bool given = text != nullptr && (*text != '\0' || setting == kCacheDir);
+    std::string problem;
+    try {
+      if (given) assign(setting, rule.variable, text);
+    } catch (const Error& error) {
+      problem = cat(error.what(), ", so it is ignored");
+      given = false;
+    }
+    if (!given && setting == kCacheDir) assign_folder(standard_folder());
+    if (!given) numbers_[setting] = rule.standard;
+    const std::lock_guard lock(mutex_);
+    problems_[setting] = std::move(problem);
+  }
+
+  int64_t number(Setting setting) const { return numbers_[setting]; }
+
+  std::string folder() {
+    const std::lock_guard lock(mutex_);
+    return folder_;
+  }
+
+  std::vector<std::string> problems() {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string> found(problems_.begin(), problems_.end());
+    std::erase(found, "");
+    return found;
+  }
+
+ private:
+  void assign_folder(std::string folder) {
+    const std::lock_guard lock(mutex_);
+    folder_ = std::move(folder);
+  }
+
+  std::array<std::atomic<int64_t>, kSettings.size()> numbers_{};
+  Mutex mutex_;
+  std::string folder_;
+  std::array<std::string, kSettings.size()> problems_;
+};
+
+Settings& settings() {
+  static Settings instance;
+  return instance;
+}
+
+int threads_in_force(bool fresh) {
+  const auto chosen = static_cast<int>(settings().number(kThreads));
+  return chosen > 0 ? chosen : std::min(usable_processors(fresh), kMaxPoolThreads);
+}
+
+}  // namespace
+
+std::span<const NamedEntry> setting_list() { return kSettings; }
+
+void set_setting(std::string_view name, std::optional<std::string_view> value) {
+  const Setting setting = find_setting(name);
+  if (value) {
+    settings().assign(setting, cat("the setting ", name), *value);
+  } else {
+    settings().restore(setting);
+  }
+}
+
+std::string get_setting(std::string_view name) {
+  const Setting setting = find_setting(name);
+  if (setting == kCacheDir) return settings().folder();
+  return cat(setting == kThreads ? threads_in_force(true) : settings().number(setting));
+}
+
+std::vector<std::string> environment_problems() { return settings().problems(); }
+
+int threads_setting() { return threads_in_force(false); }
+
+int64_t cache_bytes_setting() { return settings().number(kCacheBytes); }
+
+int64_t cache_kernels_setting() { return settings().number(kCacheKernels); }
+
+std::string cache_dir_setting() { return settings().folder(); }
+
+}  // namespace kr

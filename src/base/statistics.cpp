@@ -1,0 +1,40 @@
+#include "base/statistics.h"
+
+#include <array>
+#include <atomic>
+
+#include "base/error.h"
+
+namespace kr {
+namespace {
+
+constexpr auto kStatistics = std::to_array<NamedEntry>({
+    {"memory_hits", "Requests for a kernel that was loaded, or that another thread was loading."},
+    {"disk_hits", "Requests for a kernel that was read from the cache folder."},
+    {"misses", "Requests for a kernel that was neither in memory nor in the cache folder."},
+    {"compilations", "Kernels compiled."},
+    {"evictions", "Kernels dropped from memory to stay within the setting cache_kernels."},
+    {"disk_evictions", "Entries removed from the folder to stay within the setting cache_bytes."},
+    {"loaded_kernels", "Kernels that are loaded now."},
+    {"workspace_bytes", "Working memory that is held now, in use or kept for later calls."},
+});
+static_assert(kStatistics.size() == static_cast<size_t>(Statistic::WorkspaceBytes) + 1);
+
+constinit std::array<std::atomic<int64_t>, kStatistics.size()> values{};
+
+}  // namespace
+
+std::span<const NamedEntry> statistic_list() { return kStatistics; }
+
+void record(Statistic statistic, int64_t change) {
+  values[static_cast<size_t>(statistic)].fetch_add(change, std::memory_order_relaxed);
+}
+
+int64_t statistic(std::string_view name) {
+  for (size_t k = 0; k < kStatistics.size(); ++k) {
+    if (name == kStatistics[k].name) return values[k].load(std::memory_order_relaxed);
+  }
+  fail(KR_ERR_ARGUMENT, "unknown statistic \"", name, "\"", suggestion(name, statistic_list()));
+}
+
+}  // namespace kr

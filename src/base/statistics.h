@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/names.h"
+
+namespace kr {
+
+// In the order of statistic_list().
+enum class Statistic : uint8_t {
+  MemoryHits,
+  DiskHits,
+  Misses,
+  Compilations,
+  Evictions,
+  DiskEvictions,
+  LoadedKernels,
+  WorkspaceBytes,
+};
+
+std::span<const NamedEntry> statistic_list();
+
+void record(Statistic statistic, int64_t change = 1);
+
+// Throws KR_ERR_ARGUMENT for an unknown name.
+int64_t statistic(std::string_view name);
+
+}  // namespace kr
