@@ -1,0 +1,120 @@
+"""Turns what users pass into arrays that the library can read, copying only when it must."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._buffers import Array
+from ._errors import ArgumentError, DTypeError, ShapeError
+
+FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+INTEGERS = (np.dtype(np.int32), np.dtype(np.int64))
+
+
+def _is_masked(value: object) -> bool:
+    # The first test spares plain data the import of numpy.ma.
+    return hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray)
+
+
+def _as_array(name: str, value: object) -> Array:
+    if _is_masked(value) or (isinstance(value, list | tuple) and any(map(_is_masked, value))):
+        raise DTypeError(
+            f"{name} is a masked array, and its mask would be ignored: "
+            "remove the masked points, or fill them with .filled(value)"
+        )
+    if value is None:
+        raise ArgumentError(f"{name} is None, where an array is needed")
+    try:
+        return np.asarray(value)
+    except ValueError as cause:
+        raise ShapeError(f"{name} is not a rectangular array: {cause}") from None
+
+
+def _readable(array: Array, dtype: np.dtype[Any]) -> Array:
+    return array if array.dtype == dtype and array.flags.aligned else array.astype(dtype)
+
+
+def _own_width(name: str, value: object, array: Array) -> np.dtype[Any] | None:
+    """The float type that an input insists on. Lists, scalars and integers take any."""
+    kind = array.dtype.kind
+    if kind == "c":
+        raise DTypeError(
+            f"{name} is complex: cast it to pairs of floats, with "
+            f"np.stack([{name}.real, {name}.imag], -1) reshaped to twice its dimension"
+        )
+    if kind in "biu" or (kind == "f" and isinstance(value, list | tuple | float | np.generic)):
+        return None
+    native = array.dtype.newbyteorder("=") if kind == "f" else array.dtype
+    if native not in FLOATS:
+        raise DTypeError(
+            f"{name} has dtype {array.dtype}, but kreduce computes in float32 or float64: "
+            f"cast it with {name}.astype(np.float{32 if array.itemsize < 8 else 64})"
+        )
+    return native
+
+
+def as_floats(names: Sequence[str], values: Sequence[object]) -> list[Array]:
+    """The values as arrays of one float type: that of the float arrays, or else float64."""
+    arrays = list(map(_as_array, names, values))
+    widths = list(map(_own_width, names, values, arrays))
+    single, double = (
+        [
+            name
+            for name, width in zip(names, widths, strict=True)
+            if width is not None and width == dtype
+        ]
+        for dtype in FLOATS
+    )
+    if single and double:
+        raise DTypeError(
+            f"the inputs mix float32 ({', '.join(single)}) and float64 ({', '.join(double)}): "
+            f"cast them to one dtype, as in {double[0]}.astype(np.float32)"
+        )
+    return [_readable(array, FLOATS[0 if single else 1]) for array in arrays]
+
+
+def as_integers(name: str, value: object, empty_shape: tuple[int, ...] = (0,)) -> Array:
+    """An int32 or int64 array. An empty list has no shape to speak of, and gets `empty_shape`."""
+    array = _as_array(name, value)
+    if array.size == 0:
+        return np.empty(empty_shape if array.ndim == 1 else array.shape, np.int64)
+    if array.dtype.kind not in "biu":
+        raise DTypeError(
+            f"{name} has dtype {array.dtype}, but must hold integers: "
+            f"cast it with {name}.astype(np.int64)"
+        )
+    if not np.can_cast(array.dtype, np.int64) and int(array.max()) > np.iinfo(np.int64).max:
+        raise DTypeError(f"{name} holds {array.max()}, which does not fit in int64")
+    return _readable(array, array.dtype if array.dtype in INTEGERS else INTEGERS[1])
+
+
+def as_mask(name: str, value: object, empty_shape: tuple[int, ...]) -> Array:
+    array = _as_array(name, value)
+    if array.dtype == np.bool_ and array.size > 0:
+        return array.view(np.int8)
+    return as_integers(name, array, empty_shape)
+
+
+def as_output(name: str, value: object) -> Array:
+    """A plain view of an array that the library may write. A copy would be of no use."""
+    if not isinstance(value, np.ndarray) or _is_masked(value):
+        raise ArgumentError(f"{name} must be a NumPy array, not {type(value).__name__}")
+    if value.dtype not in FLOATS + INTEGERS:
+        raise DTypeError(
+            f"{name} has dtype {value.dtype}, but values have the dtype of the inputs "
+            "and indices are int64, in native byte order"
+        )
+    if not value.flags.writeable:
+        raise ArgumentError(f"{name} is read-only")
+    if not value.flags.aligned:
+        raise ShapeError(f"{name} is not aligned to the size of its elements")
+    return np.asarray(value)
+
+
+def float_bits(dtype: DTypeLike) -> int:
+    try:
+        return 32 << FLOATS.index(np.dtype(dtype))
+    except (TypeError, ValueError):
+        raise DTypeError(f"dtype must be float32 or float64, not {dtype!r}") from None

@@ -1,0 +1,89 @@
+"""kreduce.h for ctypes: declarations only, in the header's order."""
+
+import ctypes
+from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_uint8, c_uint16, c_uint64
+from ctypes import c_void_p as pointer
+from typing import Any
+
+ABI_VERSION = 1
+
+DEVICE_CPU = 1
+DTYPE_INT = 0
+DTYPE_FLOAT = 2
+MAX_NDIM = 16
+
+CATEGORIES = ("Vi", "Vj", "Pm", "pair", "unused")
+
+
+class Buffer(ctypes.Structure):
+    _fields_ = (
+        ("data", pointer),
+        ("device_type", c_int32),
+        ("device_id", c_int32),
+        ("ndim", c_int32),
+        ("dtype_code", c_uint8),
+        ("dtype_bits", c_uint8),
+        ("dtype_lanes", c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+    )
+
+
+# Without the trailing user_data, which a C callee may ignore: generator.send takes one argument.
+ProgressFunction = ctypes.CFUNCTYPE(c_int32, c_double)
+
+status = c_int32
+text = c_char_p
+result = POINTER(pointer)  # receives a handle, an error, or text that the caller frees
+text_result = POINTER(c_char_p)
+int32_result = POINTER(c_int32)
+int64_result = POINTER(c_int64)
+
+# name: (return type, *argument types)
+FUNCTIONS: dict[str, tuple[Any, ...]] = {
+    "kr_abi_version": (c_int32,),
+    "kr_version": (text,),
+    "kr_error_status": (status, pointer),
+    "kr_error_message": (text, pointer),
+    "kr_error_free": (None, pointer),
+    "kr_text_free": (None, pointer),
+    "kr_options_create": (status, result, result),
+    "kr_options_destroy": (None, pointer),
+    "kr_options_set": (status, pointer, text, text, result),
+    "kr_options_set_progress": (status, pointer, ProgressFunction, pointer, result),
+    "kr_ranges_create": (status, pointer, c_int64, pointer, result, result),
+    "kr_ranges_from_groups": (status, pointer, pointer, pointer, result, result),
+    "kr_ranges_from_mask": (status, pointer, pointer, pointer, pointer, result, result),
+    "kr_ranges_from_grid": (
+        *(status, pointer, pointer, c_double, c_double),
+        *(pointer, pointer, pointer, result, result),
+    ),
+    "kr_ranges_array": (status, pointer, c_int64, POINTER(Buffer), result),
+    "kr_ranges_destroy": (None, pointer),
+    "kr_plan_create": (status, text, text, text, c_int32, c_int64, text, result, result),
+    "kr_plan_destroy": (None, pointer),
+    "kr_plan_vjp": (status, pointer, c_int64, result, result),
+    "kr_plan_jvp": (status, pointer, c_int64, result, result),
+    "kr_plan_to_text": (status, pointer, result, result),
+    "kr_plan_from_text": (status, text, result, result),
+    "kr_plan_input_count": (status, pointer, int64_result, result),
+    "kr_plan_input": (status, pointer, c_int64, text_result, int32_result, int64_result, result),
+    "kr_plan_output_count": (status, pointer, int64_result, result),
+    "kr_plan_output": (
+        *(status, pointer, pointer, c_int64, c_int64),
+        *(int32_result, int32_result, int32_result, int64_result, result),
+    ),
+    "kr_plan_run": (status, pointer, pointer, c_int64, pointer, pointer, c_int64, pointer, result),
+    "kr_plan_compile": (status, pointer, c_int32, pointer, result),
+    "kr_plan_explain": (status, pointer, text, c_int32, pointer, result, result),
+    "kr_kernel_formula": (status, text, c_int64, c_int64, c_int64, result, result, result),
+    "kr_setting_set": (status, text, text, result),
+    "kr_setting_get": (status, text, result, result),
+    "kr_statistic": (status, text, int64_result, result),
+    "kr_cache_clear": (status, result),
+    "kr_release_memory": (status, result),
+    "kr_diagnostics": (status, result, result),
+    "kr_list_count": (status, text, int64_result, result),
+    "kr_list_entry": (status, text, c_int64, text_result, text_result, result),
+}

@@ -1,0 +1,97 @@
+"""The options of a call, and the callback through which Ctrl-C and progress reach Python."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._declarations import ProgressFunction
+from ._library import Handle, c, call, encode, take_error
+
+
+def as_text(name: str, value: object) -> bytes:
+    """The text that the C API takes for the value of an option or a setting."""
+    if isinstance(value, bool | np.bool_):
+        value = "true" if value else "false"
+    elif isinstance(value, float | np.floating):
+        value = repr(float(value)).removesuffix(".0")  # so that 1e9 is a number of bytes
+    elif isinstance(value, tuple | list):
+        value = ",".join(map(str, value))
+    elif isinstance(value, os.PathLike | bytes):
+        value = os.fsdecode(value)
+    return encode(name, str(value))
+
+
+def create_options(**values: object) -> Handle:
+    """A kr_options, with the default for each value that is None."""
+    options = Handle(c.kr_options_destroy, c.kr_options_create)
+    for name, value in values.items():
+        if value is not None:
+            call(c.kr_options_set, options, name.encode(), as_text(name, value))
+    return options
+
+
+@dataclass
+class Watch:
+    """What a running call shares with its callback."""
+
+    report: Callable[[float], object] | None = None
+    exception: BaseException | None = None
+
+
+def _poll(watch: Watch) -> Generator[int, float, None]:
+    """The progress callback. Whatever is raised in it cancels the call, and is kept.
+
+    Python runs pending signal handlers as soon as it gets control. In a function that is before
+    its `try`, and ctypes would drop the KeyboardInterrupt. A generator resumes inside its `try`.
+    So we need no handler of our own, and a short call, which never polls, pays nothing.
+    """
+    try:
+        while True:
+            done = yield 0
+            if watch.report is not None:
+                watch.report(done)
+    except GeneratorExit:
+        raise
+    except BaseException as exception:
+        watch.exception = exception
+        yield 1
+
+
+class Context:
+    """What one running call needs for itself. It can serve another unless that call failed."""
+
+    def __init__(self, polled: bool, values: dict[str, object]) -> None:
+        self.options = create_options(**values)
+        self.error = ctypes.c_void_p()
+        self.error_pointer = ctypes.pointer(self.error)
+        self.watch = Watch()
+        if polled:
+            poll = _poll(self.watch)
+            next(poll)
+            self._callback = ProgressFunction(poll.send)
+            call(c.kr_options_set_progress, self.options, self._callback, None)
+
+    def take_failure(self, status: int) -> BaseException:
+        """What the callback raised, or else the library's error."""
+        exception, self.watch.exception = self.watch.exception, None
+        if exception is None:
+            return take_error(status, self.error)
+        c.kr_error_free(self.error)
+        return exception
+
+
+class ContextPool:
+    """The idle contexts for one choice of options. Taking and returning them needs no lock."""
+
+    NAMES = ("devices", "threads", "memory_budget", "prune", "tolerance", "instruction_set")
+
+    def __init__(self, polled: bool, *values: object) -> None:
+        self.idle: list[Context] = []
+        self.create = functools.partial(Context, polled, dict(zip(self.NAMES, values, strict=True)))
+
+
+pool_for = functools.lru_cache(maxsize=64, typed=True)(ContextPool)

@@ -1,0 +1,217 @@
+"""kreduce.Reduction: a formula and a reduction, ready to be called on arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from threading import get_ident, main_thread
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ._convert import float_bits
+from ._errors import ArgumentError
+from ._library import c, call, call_for_text, encode, encode_optional, integer
+from ._options import ContextPool, create_options, pool_for
+from ._plan import Plan, Variable
+from ._progress import reporting
+from ._ranges import Ranges, handle_of
+
+
+class Reduction:
+    """Computes ``out[i] = Reduce_j F(x[i], y[j])`` without storing the matrix.
+
+    It serves any sizes, in float32 or float64. It never changes, so threads may share it, and it
+    can be pickled.
+
+    >>> op = Reduction("Exp(-SqDist(x,y)) * b", ["x=Vi(2)", "y=Vj(2)", "b=Vj(1)"])
+    >>> op([[0, 0]], [[0, 0], [0, 0]], [[1], [2]])
+    array([[3.]])
+
+    Args:
+        formula: F, in the formula language.
+        aliases: The inputs in order, as a list such as ``["x=Vi(3)", "y=Vj(3)", "s=Pm(1)"]`` or
+            as one string with commas.
+        reduction: A name from `kreduce.reductions()`.
+        axis: 1 reduces over j and gives one row per i; 0 reduces over i.
+        k: How many terms the KMin and KMax families keep.
+        formula2: The weight of an exponential reduction.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        aliases: Iterable[str] | str | None = None,
+        reduction: str = "Sum",
+        axis: int = 1,
+        k: int | None = None,
+        formula2: str | None = None,
+    ) -> None:
+        joined = _join(aliases)
+        self._plan = Plan(
+            c.kr_plan_create,
+            encode("formula", formula),
+            joined or None,
+            encode_optional("reduction", reduction),
+            integer("axis", axis, bits=32),
+            0 if k is None else integer("k", k),
+            encode_optional("formula2", formula2),
+        )
+        shown = [_brief(formula)]
+        if joined:
+            shown.append(_brief(joined.decode(errors="replace")))
+        for name, value, default in (
+            ("reduction", reduction, "Sum"),
+            ("axis", axis, 1),
+            ("k", k, None),
+            ("formula2", formula2, None),
+        ):
+            if value != default:
+                shown.append(f"{name}={_brief(value)}")
+        self._title = f"kreduce.Reduction({', '.join(shown)})"
+
+    def __call__(
+        self,
+        *arrays: ArrayLike | None,
+        ranges: Ranges | Sequence[ArrayLike] | None = None,
+        devices: str | Sequence[str] | None = None,
+        threads: int | None = None,
+        memory_budget: float | str | None = None,
+        prune: bool = True,
+        tolerance: float = 0.0,
+        instruction_set: str | None = None,
+        progress: bool | Callable[[float], object] = False,
+        out: NDArray[Any] | Sequence[NDArray[Any]] | None = None,
+    ) -> Any:
+        """Evaluates the reduction, with the GIL released. Ctrl-C interrupts it.
+
+        Args:
+            arrays: One per variable: [batch..., M, dim] for Vi, [batch..., N, dim] for Vj and
+                [batch..., dim] for Pm. Float arrays of any layout are read in place, and must
+                share one dtype. Lists, scalars and integer arrays are converted to it.
+            ranges: The pairs that take part, as a `Ranges` or as its 3 or 6 arrays.
+            devices: Where to compute, such as "cpu". By default, where the data is.
+            threads: How many threads may work. The result does not depend on it.
+            memory_budget: A bound on working memory, in bytes.
+            prune: Whether pairs that cannot change the result may be skipped.
+            tolerance: The error that skipping pairs may add.
+            instruction_set: The widest to use, from `kreduce.instruction_sets()`.
+            progress: True draws a bar on standard error. A callable is given the share of the
+                work done, about every 30 ms and at the end; if it raises, the call stops.
+            out: An array to write into, or a pair for values and indices.
+
+        Returns:
+            The values, the int64 indices, or the pair (values, indices), by reduction.
+        """
+        if type(devices) is list:
+            devices = tuple(devices)
+        # Only the main thread runs signal handlers, so no other takes the GIL to look for them.
+        polled = bool(progress) or get_ident() == main_thread().ident
+        options = polled, devices, threads, memory_budget, prune, tolerance, instruction_set
+        try:
+            pool = pool_for(*options)
+        except TypeError:  # an unhashable value
+            pool = ContextPool(*options)
+        handle = None if ranges is None else handle_of(ranges)
+        if progress is False or progress is None:
+            return self._plan.run(arrays, handle, out, pool, None)
+        with reporting(progress) as report:
+            return self._plan.run(arrays, handle, out, pool, report)
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The (name, category, dim) of each input, in the order that a call takes them."""
+        return self._plan.variables
+
+    def vjp(self, variable: str | int) -> Reduction:
+        """The reverse derivative in a variable, given by name or position.
+
+        It takes the same arrays and ranges, then a cotangent shaped like the values, and returns
+        the gradient, shaped like the variable's array.
+        """
+        return self._derive(c.kr_plan_vjp, "vjp", variable)
+
+    def jvp(self, variable: str | int) -> Reduction:
+        """The forward derivative in a variable, given by name or position.
+
+        It takes the same arrays and ranges, then a tangent shaped like the variable's array, and
+        returns the change in the values.
+        """
+        return self._derive(c.kr_plan_jvp, "jvp", variable)
+
+    def compile(self, dtype: DTypeLike = np.float32, instruction_set: str | None = None) -> None:
+        """Compiles now the kernels that calls on this dtype would otherwise compile later."""
+        options = create_options(instruction_set=instruction_set)
+        call(c.kr_plan_compile, self._plan.handle, float_bits(dtype), options)
+
+    def explain(
+        self,
+        part: str | None = None,
+        dtype: DTypeLike = np.float32,
+        instruction_set: str | None = None,
+    ) -> str:
+        """The simplified "formula", the "schedule", the generated "source", or all three.
+
+        The text is for people, and its form may change. The instruction set need not be one
+        that this machine has.
+        """
+        return call_for_text(
+            c.kr_plan_explain,
+            self._plan.handle,
+            encode_optional("part", part),
+            float_bits(dtype),
+            create_options(instruction_set=instruction_set),
+        )
+
+    def to_text(self) -> str:
+        """Text that `from_text` reads back, in this release and every later one."""
+        return call_for_text(c.kr_plan_to_text, self._plan.handle)
+
+    @classmethod
+    def from_text(cls, text: str) -> Reduction:
+        """Rebuilds a reduction from the result of `to_text`."""
+        plan = Plan(c.kr_plan_from_text, encode("text", text))
+        return cls._adopt(plan, f"kreduce.Reduction.from_text({_brief(text)})")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_plan": self.to_text()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _plan=Plan(c.kr_plan_from_text, encode("text", state["_plan"])))
+
+    def __repr__(self) -> str:
+        return self._title
+
+    @classmethod
+    def _adopt(cls, plan: Plan, title: str) -> Reduction:
+        reduction = cls.__new__(cls)
+        reduction._plan = plan
+        reduction._title = title
+        return reduction
+
+    def _derive(self, function: Any, method: str, variable: str | int) -> Reduction:
+        plan = Plan(function, self._plan.handle, self._position(variable))
+        return Reduction._adopt(plan, f"{self._title}.{method}({variable!r})")
+
+    def _position(self, variable: str | int) -> int:
+        if not isinstance(variable, str):
+            return integer("variable", variable)
+        names = [known.name for known in self.variables]
+        if variable not in names:
+            raise ArgumentError(
+                f"there is no variable '{variable}': the variables are {', '.join(names)}"
+            )
+        return names.index(variable)
+
+
+def _join(aliases: Iterable[str] | str | None) -> bytes | None:
+    if isinstance(aliases, set | frozenset):
+        raise ArgumentError("aliases give the order of the inputs: pass a list, not a set")
+    if isinstance(aliases, str | bytes) or not isinstance(aliases, Iterable):
+        return encode_optional("aliases", aliases)
+    return b", ".join(encode("each alias", alias) for alias in aliases)
+
+
+def _brief(value: object, limit: int = 200) -> str:
+    is_long = isinstance(value, str) and len(value) > limit
+    return repr(f"{value}"[:limit] + "..." if is_long else value)
