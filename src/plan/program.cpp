@@ -1,0 +1,127 @@
+#include "plan/program.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+
+namespace kr {
+namespace {
+
+// The reduction that a whole-reduction string names, or else the one in the recipe.
+NamedReduction requested(const Recipe& recipe, const ParsedFormula& parsed) {
+  if (!parsed.reduction) return {recipe.reduction, recipe.axis, recipe.k};
+  const NamedReduction& named = *parsed.reduction;
+  if (recipe.reduction != "Sum" && recipe.reduction != named.name) {
+    fail(KR_ERR_ARGUMENT, "the formula names the reduction ", named.name, ", but ",
+         recipe.reduction, " was asked for");
+  }
+  if (recipe.axis != 1 && recipe.axis != named.axis) {
+    fail(KR_ERR_ARGUMENT, "the formula names axis ", named.axis, ", but axis ", recipe.axis,
+         " was asked for");
+  }
+  if (recipe.k != 0 && recipe.k != named.k) {
+    fail(KR_ERR_ARGUMENT, "the formula names k = ", named.k, ", but k = ", recipe.k,
+         " was asked for");
+  }
+  return named;
+}
+
+void check_arguments(const Reduction& reduction, const NamedReduction& request, bool weighted) {
+  const char* name = reduction.entry.name;
+  if (request.axis != 0 && request.axis != 1) {
+    fail(KR_ERR_ARGUMENT, "axis must be 1 (reduce over j) or 0 (reduce over i), not ",
+         request.axis);
+  }
+  if (reduction.family == Family::KLeast && request.k < 1) {
+    fail(KR_ERR_ARGUMENT, name, " needs k >= 1, the number of terms to keep, but k is ", request.k);
+  }
+  if (reduction.family != Family::KLeast && request.k != 0) {
+    fail(KR_ERR_ARGUMENT, name, " takes no k, but k is ", request.k);
+  }
+  if (weighted && reduction.weight == Weight::Refused) {
+    fail(KR_ERR_ARGUMENT, name, " takes no formula2: only the exponential reductions do");
+  }
+  if (!weighted && reduction.weight == Weight::Required) {
+    fail(KR_ERR_ARGUMENT, name, " needs formula2, the values that exp(formula) weighs");
+  }
+}
+
+void set_weight(Graph& graph, const Reduction& reduction, NodeId weight, Step& step) {
+  const int32_t term_dim = step.fold.term_dim;
+  step.weight = weight == kNoNode ? graph.constant(1) : weight;
+  const int32_t weight_dim = graph.dim(step.weight);
+  if (term_dim != 1 && reduction.finish != Finish::Log) {
+    fail(KR_ERR_FORMULA, reduction.entry.name, " needs a formula of dimension 1, not ", term_dim);
+  }
+  if (term_dim != 1 && weight_dim != 1 && weight_dim != term_dim) {
+    fail(KR_ERR_FORMULA, "the formula has dimension ", term_dim, " but formula2 has dimension ",
+         weight_dim, " (they must match, or one must be 1)");
+  }
+  if (reduction.finish == Finish::Ratio) step.weight = graph.concat(graph.constant(1), step.weight);
+  step.fold.sum_dim = std::max(term_dim, graph.dim(step.weight));
+}
+
+}  // namespace
+
+ArrayId Program::add_array(Category category, int32_t dim) {
+  const auto id = static_cast<ArrayId>(arrays.size());
+  arrays.push_back({cat("_array", id), category, dim});
+  return id;
+}
+
+ArrayId Program::add_step(Step step, Category values_category) {
+  step.values = add_array(values_category, step.fold.value_dim());
+  steps.push_back(step);
+  return step.values;
+}
+
+std::vector<ArrayId> Program::reads(const Step& step) const {
+  std::vector<ArrayId> read;
+  for (const NodeId id : graph.reachable(std::array{step.term, step.weight})) {
+    if (graph[id].op == Op::Variable) read.push_back(graph[id].index);
+  }
+  std::ranges::sort(read);
+  return read;
+}
+
+Program reduction_program(const Recipe& recipe) {
+  ParsedFormula parsed = parse(recipe.formula, recipe.aliases, recipe.formula2);
+  const NamedReduction request = requested(recipe, parsed);
+  const Reduction& reduction = find_reduction(request.name);
+  check_arguments(reduction, request, parsed.weight != kNoNode);
+
+  Program program;
+  program.graph = std::move(parsed.graph);
+  program.arrays = std::move(parsed.variables);
+  program.declared_inputs = static_cast<int32_t>(program.arrays.size());
+  for (ArrayId id = 0; id < program.declared_inputs; ++id) program.inputs.push_back(id);
+  program.batched_like.assign(program.inputs.size(), -1);
+  program.reduction = &reduction;
+  const bool reduces = reduction.family != Family::Store && !reduction.diagonal;
+  program.axis = reduces ? static_cast<int32_t>(request.axis) : 1;
+  program.k = std::max<int64_t>(request.k, 1);
+
+  Graph& graph = program.graph;
+  const int32_t dim = graph.dim(parsed.term);
+  Step step;
+  step.domain = reduction.diagonal ? Domain::EachI : Domain::Pairs;
+  step.fold = {reduction.family, reduction.finish, program.k, dim, 0};
+  step.term = reduction.finish == Finish::Negate ? graph.neg(parsed.term) : parsed.term;
+  step.onto = reduction.family == Family::Store ? Category::Pair : program.kept();
+  if (reduction.family == Family::Sum) step.fold.sum_dim = dim;
+  if (reduction.family == Family::ShiftedSum) set_weight(graph, reduction, parsed.weight, step);
+
+  const Category category = reduction.family == Family::KLeast ? Category::Pair : step.onto;
+  if (reduction.gives != Gives::Values) {
+    program.indices = step.companion = program.add_array(category, dim);
+  }
+  if (reduction.gives == Gives::Indices) {
+    program.steps.push_back(step);
+  } else {
+    program.values = program.add_step(step, category);
+  }
+  return program;
+}
+
+}  // namespace kr

@@ -1,0 +1,74 @@
+#pragma once
+
+// A plan is a short list of steps over named arrays, run once per batch element. A reduction is one
+// step. Its derivatives are more steps of the same kinds, so they can be differentiated in turn.
+
+#include <cstdint>
+#include <vector>
+
+#include "formula/parser.h"
+#include "plan/recipe.h"
+#include "reduction/reduction.h"
+
+namespace kr {
+
+// An array's number in Program::arrays, which is also its index as a Variable node.
+using ArrayId = int32_t;
+constexpr ArrayId kNoArray = -1;
+
+// What a step runs over.
+enum class Domain : uint8_t {
+  Pairs,    // every (i, j) that the ranges allow
+  EachI,    // every i; an array over j is read at j = i, which only Diagonal does
+  EachJ,    // every j
+  Once,     // parameters only
+  Winners,  // the (i, j) behind each term that the plan's selection kept
+};
+
+struct Step {
+  Domain domain = Domain::Pairs;
+  Fold fold;
+  NodeId term = kNoNode;
+  NodeId weight = kNoNode;
+  Category onto = Category::I;  // what the results are indexed by; the rest is reduced
+  ArrayId values = kNoArray;
+  ArrayId companion = kNoArray;  // indices or shifts, which have no derivative
+};
+
+struct Program {
+  Graph graph;
+  std::vector<Variable> arrays;
+  std::vector<Step> steps;
+
+  std::vector<ArrayId> inputs;
+  // Per input: the earlier input whose batch shape it must have, or -1.
+  std::vector<int32_t> batched_like;
+  int32_t declared_inputs = 0;  // the user's own, which come first and decide M and N
+
+  ArrayId values = kNoArray;
+  ArrayId indices = kNoArray;
+  // The input whose batch shape the values are summed down to, or -1.
+  int32_t values_batched_like = -1;
+
+  const Reduction* reduction = nullptr;
+  int32_t axis = 1;
+  int64_t k = 1;
+
+  // For Domain::Winners: the selection's indices, and a scalar that says which component of the
+  // formula a winner belongs to.
+  ArrayId winners = kNoArray;
+  ArrayId component = kNoArray;
+
+  Category kept() const { return axis == 1 ? Category::I : Category::J; }
+  NodeId node(ArrayId array) { return graph.variable(array, arrays[array].dim); }
+  ArrayId add_array(Category category, int32_t dim);
+  // Appends a step, with a new array for its values.
+  ArrayId add_step(Step step, Category values_category);
+  // The arrays that a step's formulas read, in ascending order.
+  std::vector<ArrayId> reads(const Step& step) const;
+};
+
+// The recipe's reduction, without its derivations.
+Program reduction_program(const Recipe& recipe);
+
+}  // namespace kr

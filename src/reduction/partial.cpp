@@ -1,0 +1,76 @@
+#include "reduction/partial.h"
+
+namespace kr {
+
+void start_sums(const Fold& fold, double* cells, int64_t rows) {
+  double* sums =
+      std::fill_n(cells, shift_count(fold) * rows, -std::numeric_limits<double>::infinity());
+  std::fill_n(sums, fold.sum_dim * rows, 0.0);
+}
+
+void merge_sums(const Fold& fold, PartialSums into, PartialSums from) {
+  const int64_t shifts = shift_count(fold);
+  if (shifts == 0) {
+    for (int64_t c = 0; c < fold.sum_dim; ++c) into[c] += from[c];
+    return;
+  }
+  const int64_t sums_per_shift = fold.sum_dim / shifts;
+  for (int64_t s = 0; s < shifts; ++s) {
+    const double largest = std::max(into[s], from[s]);
+    const double into_scale = std::exp(finite_shift(into[s]) - finite_shift(largest));
+    const double from_scale = std::exp(finite_shift(from[s]) - finite_shift(largest));
+    into[s] = largest;
+    const int64_t first = shifts + s * sums_per_shift;
+    for (int64_t c = first; c < first + sums_per_shift; ++c) {
+      into[c] = into[c] * into_scale + from[c] * from_scale;
+    }
+  }
+}
+
+template <class T>
+void finish_shifted_sums(const Fold& fold, PartialSums partial, RowOutput<T> values,
+                         RowOutput<T> shifts) {
+  const int64_t n_shifts = shift_count(fold);
+  const auto sum = [&](int64_t c) { return partial[n_shifts + c]; };
+  const auto value = [&](int64_t c) {
+    switch (fold.finish) {
+      case Finish::Log: return partial[n_shifts == 1 ? 0 : c] + std::log(sum(c));
+      case Finish::Ratio: return sum(c + 1) / sum(0);
+      case Finish::Both: return partial[c];
+      default: return sum(c);
+    }
+  };
+  for (int64_t c = 0, dim = fold.value_dim(); c < dim; ++c) {
+    values.data[c * values.component_stride] = static_cast<T>(value(c));
+  }
+  if (shifts.data == nullptr) return;
+  for (int64_t s = 0; s < n_shifts; ++s) {
+    shifts.data[s * shifts.component_stride] = finite_shift(static_cast<T>(partial[s]));
+  }
+}
+
+template void finish_shifted_sums(const Fold&, PartialSums, RowOutput<float>, RowOutput<float>);
+template void finish_shifted_sums(const Fold&, PartialSums, RowOutput<double>, RowOutput<double>);
+
+Selection::Size::Size(const Fold& fold, int64_t columns)
+    : kept(std::clamp<int64_t>(columns, 1, fold.k)),
+      entries(kept > kLongestSorted ? 2 * kept + 2 : kept) {}
+
+void Selection::merge(Selection from) {
+  const int64_t found = from.buffered() ? from.count() : from.size_.kept;
+  for (int64_t k = 0; k < found; ++k) offer(from.entries_[k]);
+}
+
+void Selection::trim() {
+  std::nth_element(entries_, entries_ + size_.kept - 1, entries_ + count());
+  count() = size_.kept;
+  bar() = entries_[size_.kept - 1];
+}
+
+int64_t Selection::sort() {
+  if (count() > size_.kept) trim();
+  std::sort(entries_, entries_ + count());
+  return count();
+}
+
+}  // namespace kr
