@@ -9,9 +9,9 @@
 namespace kr::cpu {
 namespace {
 
-constexpr std::array kScalarNames = {"i1", "i16", "i32", "i64", "float", "double", "ptr"};
-constexpr std::array kScalarSuffixes = {"i1", "i16", "i32", "i64", "f32", "f64", "p0"};
-constexpr std::array kScalarBytes = {1, 2, 4, 8, 4, 8, 8};
+constexpr std::array kScalarNames = {"i1", "i8", "i16", "i32", "i64", "float", "double", "ptr"};
+constexpr std::array kScalarSuffixes = {"i1", "i8", "i16", "i32", "i64", "f32", "f64", "p0"};
+constexpr std::array kScalarBytes = {1, 1, 2, 4, 8, 4, 8, 8};
 constexpr std::string_view kSplat = "splat (";
 
 Value splat_constant(const Value& scalar, int lanes) {
@@ -119,6 +119,14 @@ Value Ir::mul(const Value& a, const Value& b) {
 
 Value Ir::neg(const Value& a) { return emit(a.type, "fneg " + a.typed()); }
 
+Value Ir::mul_high(const Value& a, const Value& b) {
+  const Value left = emit({}, cat("zext ", a.typed(), " to i128"));
+  const Value right = emit({}, cat("zext ", b.typed(), " to i128"));
+  const Value product = emit({}, cat("mul i128 ", left.name, ", ", right.name));
+  const Value upper = emit({}, cat("lshr i128 ", product.name, ", 64"));
+  return emit(a.type, cat("trunc i128 ", upper.name, " to i64"));
+}
+
 Value Ir::mul_add(const Value& a, const Value& b, const Value& c) {
   return has_fma(isa_) ? intrinsic("llvm.fma", {a, b, c}) : add(mul(a, b), c);
 }
@@ -169,7 +177,7 @@ Value Ir::call(Type type, std::string_view function, std::span<const Value> oper
 Value Ir::broadcast(const Value& a, int lanes) {
   if (a.type.lanes == lanes) return a;
   if (a.type.lanes != 1) fail(KR_ERR_INTERNAL, "cannot widen ", a.typed(), " to ", lanes, " lanes");
-  if (a.name.front() != '%') return splat_constant(a, lanes);
+  if (a.is_constant()) return splat_constant(a, lanes);
   const Type type{a.type.scalar, lanes};
   const Value first = with_lane({"poison", type}, index(0), a);
   return emit(type, cat("shufflevector ", first.typed(), ", ", type.text(), " poison, <", lanes,
@@ -211,6 +219,10 @@ Value Ir::offset(const Value& pointer, Scalar element, const Value& count) {
 Value Ir::load(Type type, const Value& pointer) {
   return emit(type,
               cat("load ", type.text(), ", ", pointer.typed(), ", align ", type.scalar_bytes()));
+}
+
+Value Ir::load_unaligned(Type type, const Value& pointer) {
+  return emit(type, cat("load ", type.text(), ", ", pointer.typed(), ", align 1"));
 }
 
 void Ir::store(const Value& value, const Value& pointer) {

@@ -13,7 +13,7 @@
 
 namespace kr::cpu {
 
-enum class Scalar : uint8_t { Bool, I16, I32, I64, F32, F64, Pointer };
+enum class Scalar : uint8_t { Bool, I8, I16, I32, I64, F32, F64, Pointer };
 
 // One lane is a plain scalar; more are an LLVM vector, which may span several registers.
 struct Type {
@@ -35,6 +35,7 @@ struct Value {
   Type type;
 
   std::string typed() const { return type.text() + " " + name; }
+  bool is_constant() const { return name.front() != '%'; }
 };
 using Values = std::vector<Value>;
 
@@ -68,6 +69,8 @@ class Ir {
   Value mul(const Value& a, const Value& b);
   Value div(const Value& a, const Value& b) { return binary("fdiv", a, b); }
   Value neg(const Value& a);
+  // The upper half of the product of two unsigned i64 scalars.
+  Value mul_high(const Value& a, const Value& b);
   // a * b + c: fused where the instruction set has it, else rounded twice.
   Value mul_add(const Value& a, const Value& b, const Value& c);
   // An fcmp predicate ("olt", "une") for floats, an icmp predicate ("slt", "eq") for integers.
@@ -92,6 +95,7 @@ class Ir {
   Value offset(const Value& pointer, Scalar element, const Value& count);
   // Memory need only be aligned to one element.
   Value load(Type type, const Value& pointer);
+  Value load_unaligned(Type type, const Value& pointer);
   void store(const Value& value, const Value& pointer);
 
   // for (k = begin; k < end; k += step) carried = body(k, carried); gives the last `carried`.
