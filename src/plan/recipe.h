@@ -7,6 +7,8 @@
 
 namespace kr {
 
+constexpr size_t kMaxDerivations = 32;
+
 struct Derivation {
   enum class Mode : uint8_t { Reverse, Forward };
   Mode mode = Mode::Reverse;
@@ -22,6 +24,9 @@ struct Recipe {
   int64_t k = 0;
   std::optional<std::string> formula2;
   std::vector<Derivation> derivations;  // applied in order
+
+  // Throws KR_ERR_LIMIT beyond kMaxDerivations.
+  void add(Derivation derivation);
 };
 
 }  // namespace kr
