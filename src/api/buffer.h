@@ -1,0 +1,28 @@
+#pragma once
+
+#include <kreduce/kreduce.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/tensor.h"
+
+namespace kr {
+
+// The element types that an argument may have.
+enum class Accepts : uint8_t { Floats, Results, Integers, Int64, Mask };
+
+// How messages call a buffer: {"input ", "x"}. In two parts, so that a good call builds no string.
+struct BufferName {
+  std::string_view role;
+  std::string_view name;
+};
+
+// Checks the device, dtype and shape alone. The tensor has packed strides and no data.
+Tensor describe(const kr_buffer& buffer, BufferName name, Accepts accepts);
+
+// Checks the layout too. Strides that cannot matter (of an empty array, or along an extent of 1)
+// are replaced with packed ones, since array libraries put anything there.
+Tensor to_tensor(const kr_buffer& buffer, BufferName name, Accepts accepts);
+
+}  // namespace kr

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <kreduce/kreduce.h>
+
+#include <optional>
+
+#include "api/float_environment.h"
+#include "device/options.h"
+
+struct kr_options {
+  kr::Options values;
+};
+
+namespace kr {
+
+// The defaults if `options` is null.
+const Options& values_of(const kr_options* options);
+
+// The options of a call that may report progress. The user's callback runs in the user's own
+// floating-point environment.
+class CallOptions {
+ public:
+  CallOptions(const kr_options* options, FloatEnvironment& environment);
+  CallOptions(const CallOptions&) = delete;
+  CallOptions& operator=(const CallOptions&) = delete;
+
+  const Options& values() const { return wrapped_ ? *wrapped_ : given_; }
+
+ private:
+  static int32_t report(double done, void* self);
+
+  const Options& given_;
+  FloatEnvironment& environment_;
+  kr_progress_fn callback_;
+  void* user_data_;
+  std::optional<Options> wrapped_;
+};
+
+}  // namespace kr

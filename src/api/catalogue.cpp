@@ -1,0 +1,70 @@
+// What this release offers: its version, its lists of names and its named kernels.
+
+#include "formula/catalogue.h"
+
+#include <kreduce/kreduce.h>
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "api/guard.h"
+#include "api/option_table.h"
+#include "base/settings.h"
+#include "base/statistics.h"
+#include "formula/operators.h"
+#include "reduction/reduction.h"
+
+using kr::guarded;
+using kr::required;
+
+namespace {
+
+std::span<const kr::NamedEntry> find_list(const char* name) {
+  const std::string_view kind = required(name, "kind");
+  if (kind == "options") return kr::option_list();
+  if (kind == "settings") return kr::setting_list();
+  if (kind == "statistics") return kr::statistic_list();
+  if (kind == "operators") return kr::operator_list();
+  if (kind == "reductions") return kr::reduction_list();
+  if (kind == "kernels") return kr::kernel_list();
+  kr::fail(KR_ERR_ARGUMENT, "there is no list named \"", kind,
+           "\": the lists are options, settings, statistics, operators, reductions and kernels");
+}
+
+}  // namespace
+
+int32_t kr_abi_version() { return KR_ABI_VERSION; }
+
+const char* kr_version() { return KREDUCE_VERSION; }
+
+kr_status kr_list_count(const char* kind, int64_t* count, kr_error** error) {
+  return guarded(error, [&] { *required(count, "count") = std::ssize(find_list(kind)); });
+}
+
+kr_status kr_list_entry(const char* kind, int64_t index, const char** name,
+                        const char** description, kr_error** error) {
+  return guarded(error, [&] {
+    const auto list = find_list(kind);
+    if (index < 0 || index >= std::ssize(list)) {
+      kr::fail(KR_ERR_ARGUMENT, "there is no entry ", index, ": the list of ", kind, " has ",
+               list.size(), ", numbered from 0");
+    }
+    kr::store_if_wanted(name, list[index].name);
+    kr::store_if_wanted(description, list[index].description);
+  });
+}
+
+kr_status kr_kernel_formula(const char* name, int64_t dim, int64_t scale_dim, int64_t degree,
+                            char** formula, char** aliases, kr_error** error) {
+  return guarded(error, [&] {
+    kr::store_if_wanted(aliases, nullptr);
+    char*& formula_result = kr::result_slot(formula, "formula");
+    char*& aliases_result = kr::result_slot(aliases, "aliases");
+    const auto kernel = kr::kernel_formula(required(name, "name"), dim, scale_dim, degree);
+    std::unique_ptr<char, decltype(&kr_text_free)> copy(kr::copy_text(kernel.formula),
+                                                        kr_text_free);
+    aliases_result = kr::copy_text(kernel.aliases);
+    formula_result = copy.release();
+  });
+}

@@ -1,0 +1,155 @@
+#include "api/option_table.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "base/numbers.h"
+
+namespace kr {
+namespace {
+
+// Every setter below answers whether it took the value.
+
+template <class Number>
+bool set_number(Number& field, std::string_view value,
+                std::type_identity_t<Number> highest = std::numeric_limits<Number>::max()) {
+  const auto number = parse_number<Number>(value);
+  if (!number || !(*number >= 0 && *number <= highest)) return false;
+  field = *number;
+  return true;
+}
+
+bool set_prune(Options& options, std::string_view value) {
+  const bool on = value == "true" || value == "1";
+  if (!on && value != "false" && value != "0") return false;
+  options.prune = on;
+  return true;
+}
+
+bool set_instruction_set(Options& options, std::string_view value) {
+  const auto at = static_cast<size_t>(std::ranges::find(kIsaNames, value) - kIsaNames.begin());
+  if (at == kIsaNames.size() && value != "auto") return false;
+  options.instruction_set = value == "auto" ? std::nullopt : std::optional(static_cast<Isa>(at));
+  return true;
+}
+
+std::string get_instruction_set(const Options& options) {
+  const auto& isa = options.instruction_set;
+  return isa ? kIsaNames[static_cast<size_t>(*isa)] : "auto";
+}
+
+std::optional<std::string> device_name(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  if (text == "cpu") return "cpu";
+  constexpr std::string_view kCuda = "cuda:";
+  int32_t id = 0;
+  if (!text.starts_with(kCuda) || !set_number(id, text.substr(kCuda.size()))) return std::nullopt;
+  return cat(kCuda, id);
+}
+
+bool set_devices(Options& options, std::string_view value) {
+  std::vector<std::string> devices;
+  for (size_t begin = 0; !value.empty() && begin <= value.size();) {
+    const size_t end = std::min(value.find(',', begin), value.size());
+    std::optional<std::string> device = device_name(value.substr(begin, end - begin));
+    if (!device) return false;
+    devices.push_back(std::move(*device));
+    begin = end + 1;
+  }
+  options.devices = std::move(devices);
+  return true;
+}
+
+std::string get_devices(const Options& options) {
+  std::string text;
+  for (const std::string& device : options.devices) text += cat(text.empty() ? "" : ",", device);
+  return text;
+}
+
+struct Option {
+  NamedEntry entry;
+  const char* takes;
+  bool (*set)(Options&, std::string_view);
+  std::string (*get)(const Options&);
+};
+
+constexpr std::array kOptions = {
+    Option{{"threads",
+            "The most threads that a call uses. 0 (the default) leaves it to the "
+            "setting of the same name."},
+           "a whole number, 0 or more",
+           [](Options& o, std::string_view value) { return set_number(o.threads, value); },
+           [](const Options& o) { return cat(o.threads); }},
+    Option{{"instruction_set",
+            "The widest instruction set to generate code for: sse2, avx2, "
+            "avx512 or neon. auto (the default) takes the machine's best."},
+           "auto, sse2, avx2, avx512 or neon",
+           set_instruction_set,
+           get_instruction_set},
+    Option{{"index_base",
+            "The number of the first point, in returned indices and in ranges: 0 "
+            "(the default) or 1."},
+           "0 or 1",
+           [](Options& o, std::string_view value) { return set_number(o.index_base, value, 1); },
+           [](const Options& o) { return cat(o.index_base); }},
+    Option{{"devices",
+            "Where to compute: cpu or cuda:N, between commas. Empty (the default) means "
+            "where the data is. This release computes on the CPU only."},
+           "a list such as \"cpu\" or \"cuda:0,cuda:1\"",
+           set_devices,
+           get_devices},
+    Option{{"memory_budget",
+            "The most working memory that a call may take, in bytes. 0 (the "
+            "default) sets no bound."},
+           "a whole number of bytes, 0 or more",
+           [](Options& o, std::string_view value) { return set_number(o.memory_budget, value); },
+           [](const Options& o) { return cat(o.memory_budget); }},
+    Option{{"prune",
+            "true (the default) permits skipping pairs that cannot change the result. "
+            "This release evaluates every pair."},
+           "true, false, 1 or 0",
+           set_prune,
+           [](const Options& o) { return cat(o.prune ? "true" : "false"); }},
+    Option{{"tolerance",
+            "The error that skipping pairs is permitted to cause; 0 by default. This "
+            "release evaluates every pair."},
+           "a finite number, 0 or more",
+           [](Options& o, std::string_view value) { return set_number(o.tolerance, value); },
+           [](const Options& o) { return cat(o.tolerance); }},
+};
+
+const Option& find_option(std::string_view name) {
+  for (const Option& option : kOptions) {
+    if (name == option.entry.name) return option;
+  }
+  fail(KR_ERR_OPTION, "there is no option named \"", name, "\"", suggestion(name, option_list()));
+}
+
+}  // namespace
+
+std::span<const NamedEntry> option_list() {
+  static constexpr auto kEntries = [] {
+    std::array<NamedEntry, kOptions.size()> entries{};
+    std::ranges::transform(kOptions, entries.begin(), &Option::entry);
+    return entries;
+  }();
+  return kEntries;
+}
+
+void set_option(Options& options, std::string_view name, std::string_view value) {
+  const Option& option = find_option(name);
+  if (!option.set(options, value)) {
+    fail(KR_ERR_OPTION, "the option ", name, " takes ", option.takes, ", not \"", value, "\"");
+  }
+}
+
+std::string get_option(const Options& options, std::string_view name) {
+  return find_option(name).get(options);
+}
+
+}  // namespace kr

@@ -1,0 +1,101 @@
+#include <kreduce/kreduce.h>
+
+#include <utility>
+
+#include "api/guard.h"
+#include "api/plan_handle.h"
+#include "plan/recipe_text.h"
+
+using kr::guarded;
+using kr::plan_of;
+using kr::required;
+using kr::result_slot;
+
+namespace kr {
+
+Recipe make_recipe(const char* formula, const char* aliases, const char* reduction, int32_t axis,
+                   int64_t k, const char* formula2) {
+  Recipe recipe;
+  recipe.formula = required(formula, "formula");
+  if (aliases != nullptr) recipe.aliases = aliases;
+  if (reduction != nullptr) recipe.reduction = reduction;
+  recipe.axis = axis;
+  recipe.k = k;
+  if (formula2 != nullptr) recipe.formula2 = formula2;
+  return recipe;
+}
+
+void check_index(const char* noun, int64_t index, int64_t count) {
+  if (index >= 0 && index < count) return;
+  fail(KR_ERR_ARGUMENT, "there is no ", noun, " ", index, ": the plan has ", count,
+       ", numbered from 0");
+}
+
+}  // namespace kr
+
+namespace {
+
+kr_status derive(const kr_plan* plan, kr::Derivation derivation, kr_plan** derivative,
+                 kr_error** error) {
+  return guarded(error, [&] {
+    kr_plan*& result = result_slot(derivative, "derivative");
+    kr::check_index("input", derivation.input, std::ssize(plan_of(plan).inputs()));
+    kr::Recipe recipe = plan->plan.recipe();
+    recipe.add(derivation);
+    result = new kr_plan{kr::Plan(std::move(recipe))};
+  });
+}
+
+}  // namespace
+
+kr_status kr_plan_create(const char* formula, const char* aliases, const char* reduction,
+                         int32_t axis, int64_t k, const char* formula2, kr_plan** plan,
+                         kr_error** error) {
+  return guarded(error, [&] {
+    kr_plan*& result = result_slot(plan, "plan");
+    result = new kr_plan{kr::Plan(kr::make_recipe(formula, aliases, reduction, axis, k, formula2))};
+  });
+}
+
+void kr_plan_destroy(kr_plan* plan) { delete plan; }
+
+kr_status kr_plan_vjp(const kr_plan* plan, int64_t input, kr_plan** derivative, kr_error** error) {
+  return derive(plan, {kr::Derivation::Mode::Reverse, input}, derivative, error);
+}
+
+kr_status kr_plan_jvp(const kr_plan* plan, int64_t input, kr_plan** derivative, kr_error** error) {
+  return derive(plan, {kr::Derivation::Mode::Forward, input}, derivative, error);
+}
+
+kr_status kr_plan_to_text(const kr_plan* plan, char** text, kr_error** error) {
+  return guarded(error, [&] {
+    char*& result = result_slot(text, "text");
+    result = kr::copy_text(kr::to_text(plan_of(plan).recipe()));
+  });
+}
+
+kr_status kr_plan_from_text(const char* text, kr_plan** plan, kr_error** error) {
+  return guarded(error, [&] {
+    kr_plan*& result = result_slot(plan, "plan");
+    result = new kr_plan{kr::Plan(kr::recipe_from_text(required(text, "text")))};
+  });
+}
+
+kr_status kr_plan_input_count(const kr_plan* plan, int64_t* count, kr_error** error) {
+  return guarded(error, [&] { *required(count, "count") = std::ssize(plan_of(plan).inputs()); });
+}
+
+kr_status kr_plan_input(const kr_plan* plan, int64_t input, const char** name, int32_t* category,
+                        int64_t* dim, kr_error** error) {
+  return guarded(error, [&] {
+    const auto inputs = plan_of(plan).inputs();
+    kr::check_index("input", input, std::ssize(inputs));
+    kr::store_if_wanted(name, inputs[input].name.c_str());
+    kr::store_if_wanted(category, static_cast<int32_t>(inputs[input].category));
+    kr::store_if_wanted(dim, inputs[input].dim);
+  });
+}
+
+kr_status kr_plan_output_count(const kr_plan* plan, int64_t* count, kr_error** error) {
+  return guarded(error, [&] { *required(count, "count") = plan_of(plan).output_count(); });
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "ranges/ranges.h"
+
+struct kr_ranges {
+  kr::Ranges ranges;
+};
