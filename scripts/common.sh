@@ -60,19 +60,19 @@ need_python_packages() {
   "$python" -I -m pip install --quiet --disable-pip-version-check $missing
 }
 
+# Also sets $cmake_options, the options of every build.
 need_compiler() {
   need_packages g++ gcc cmake ninja-build ccache pkgconf \
     llvm-19-dev libffi-dev libxxhash-dev libzstd-dev zlib1g-dev
+  cmake_options=("-DKREDUCE_WERROR=${KREDUCE_WERROR:-OFF}")
+  if command -v ccache >/dev/null; then
+    cmake_options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+  fi
 }
 
-# configure FOLDER [CMAKE_OPTION...]: does nothing if the options are those of the last time.
+# configure FOLDER [CMAKE_OPTION...], after need_compiler. Does nothing if the options are unchanged.
 configure() {
-  local folder=$1 options=(-G Ninja "-DKREDUCE_WERROR=${KREDUCE_WERROR:-OFF}")
-  shift
-  if command -v ccache >/dev/null; then
-    options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
-  fi
-  options+=("$@")
+  local folder=$1 options=(-G Ninja "${cmake_options[@]}" "${@:2}")
   local stamp=$folder/configured-with
   if [[ -e $folder/build.ninja && -e $stamp && $(<"$stamp") == "$root ${options[*]}" ]]; then
     return
