@@ -22,6 +22,12 @@ target_compile_definitions(kreduce_objects PRIVATE KREDUCE_VERSION="${PROJECT_VE
 target_compile_options(kreduce_objects PRIVATE -ffp-contract=off -ffunction-sections
                                                -fdata-sections)
 target_link_libraries(kreduce_objects PUBLIC kreduce_dependencies)
+# src/cpu/module_isolation.h says why these calls are intercepted.
+foreach(function __cxa_atexit __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort
+                 pthread_once pthread_mutex_lock pthread_mutex_unlock
+                 pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_unlock)
+  target_link_options(kreduce_objects INTERFACE LINKER:--wrap=${function})
+endforeach()
 
 add_library(kreduce SHARED)
 add_library(kreduce::kreduce ALIAS kreduce)

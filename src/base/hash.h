@@ -8,7 +8,8 @@
 
 namespace kr {
 
-// A 128-bit XXH3 hash. It tells contents apart and detects damage; it is no defence against forgery.
+// A 128-bit XXH3 hash. It tells contents apart and detects damage; it is no defence against
+// forgery.
 struct Digest {
   uint64_t high = 0;
   uint64_t low = 0;

@@ -7,6 +7,9 @@
 
 namespace kr::cpu {
 
+// Whether this processor, and its operating system, can run the instruction set.
+bool machine_runs(Isa isa);
+
 // The best instruction set that this machine runs and that `cap` allows. Throws KR_ERR_OPTION for a
 // cap that belongs to another architecture.
 Isa usable_isa(std::optional<Isa> cap);

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/isa.h"
 #include "base/progress.h"
+#include "cache/kernel_cache.h"
 
 namespace kr::cpu {
 
@@ -34,5 +35,8 @@ Digest module_key(const std::string& source, Target target);
 // Polls `progress` while it waits.
 std::shared_ptr<const Module> load_module(const Digest& key, Target target,
                                           FunctionRef<std::string()> source, Progress& progress);
+
+// The modules in memory.
+KernelCache& loaded_modules();
 
 }  // namespace kr::cpu

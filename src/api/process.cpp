@@ -1,0 +1,97 @@
+// The exported functions that concern the whole process: settings, caches and diagnostics.
+
+#include <kreduce/kreduce.h>
+#include <malloc.h>
+
+#include <optional>
+#include <string>
+
+#include "api/guard.h"
+#include "base/processors.h"
+#include "base/settings.h"
+#include "base/statistics.h"
+#include "cache/disk_store.h"
+#include "cpu/host.h"
+#include "cpu/module.h"
+#include "cpu/module_compiler.h"
+#include "cpu/thread_pool.h"
+#include "cpu/workspace.h"
+
+namespace kr {
+namespace {
+
+void change_setting(std::string_view name, const char* value) {
+  set_setting(name, value != nullptr ? std::optional<std::string_view>(value) : std::nullopt);
+  if (name == "cache_kernels") cpu::loaded_modules().trim();
+  if (name == "cache_bytes") trim_disk();
+}
+
+void release_memory() {
+  cpu::loaded_modules().clear();
+  cpu::release_workspaces();
+  cpu::release_threads();
+#if defined(__GLIBC__)
+  malloc_trim(0);  // or the C library would keep most of it
+#endif
+}
+
+std::string describe_processor() {
+  std::string text = "instruction sets:";
+  for (size_t k = 0; k < kIsaNames.size(); ++k) {
+    if (cpu::machine_runs(static_cast<Isa>(k))) text += cat(" ", kIsaNames[k]);
+  }
+  const cpu::CacheSizes caches = cpu::cache_sizes();
+  const std::optional<int> quota = quota_processors();
+  return cat(text, "\nprocessor caches: L1 ", caches.level1 >> 10, " KiB, L2 ", caches.level2 >> 10,
+             " KiB\nthreads: ", get_setting("threads"), " (the affinity allows ",
+             affinity_processors(),
+             quota ? cat(", the cgroup quota ", *quota) : ", and there is no cgroup quota", ")\n");
+}
+
+std::string diagnostics() {
+  std::string text = cat("kreduce " KREDUCE_VERSION ", ABI ", KR_ABI_VERSION, "\n");
+  text += cat("compiler: ", cpu::describe_compiler(), "\n", describe_processor());
+  text += "devices: cpu\n";
+  text += describe_disk();
+  text += cat("kernels in memory: ", statistic("loaded_kernels"), " of ", cache_kernels_setting());
+  text += "\n";
+  for (const std::string& problem : environment_problems()) text += cat("note: ", problem, "\n");
+  return text;
+}
+
+}  // namespace
+}  // namespace kr
+
+kr_status kr_setting_set(const char* name, const char* value, kr_error** error) {
+  return kr::guarded(error, [&] { kr::change_setting(kr::required(name, "name"), value); });
+}
+
+kr_status kr_setting_get(const char* name, char** value, kr_error** error) {
+  return kr::guarded(error, [&] {
+    char*& result = kr::result_slot(value, "value");
+    result = kr::copy_text(kr::get_setting(kr::required(name, "name")));
+  });
+}
+
+kr_status kr_statistic(const char* name, int64_t* value, kr_error** error) {
+  return kr::guarded(
+      error, [&] { *kr::required(value, "value") = kr::statistic(kr::required(name, "name")); });
+}
+
+kr_status kr_cache_clear(kr_error** error) {
+  return kr::guarded(error, [] {
+    kr::clear_disk();
+    kr::cpu::loaded_modules().clear();
+  });
+}
+
+kr_status kr_release_memory(kr_error** error) {
+  return kr::guarded(error, [] { kr::release_memory(); });
+}
+
+kr_status kr_diagnostics(char** text, kr_error** error) {
+  return kr::guarded(error, [&] {
+    char*& result = kr::result_slot(text, "text");
+    result = kr::copy_text(kr::diagnostics());
+  });
+}

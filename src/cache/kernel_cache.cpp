@@ -1,0 +1,113 @@
+#include "cache/kernel_cache.h"
+
+#include <mutex>
+
+#include "base/settings.h"
+#include "base/statistics.h"
+
+namespace kr {
+namespace {
+
+// Null if the thread that was to start the build gave up.
+KernelCache::Kernel await(KernelCache::Build& build, uint32_t generation, Progress& progress) {
+  while (!build.finished.wait_briefly()) {
+    progress.poll();
+    refuse_forked_call(generation);
+  }
+  if (build.failure) std::rethrow_exception(build.failure);
+  return build.kernel;
+}
+
+}  // namespace
+
+KernelCache::KernelCache(AfterFork after_fork) : after_fork_(after_fork) {
+  // The first reading of a setting allocates, which finish() may not.
+  cache_kernels_setting();
+}
+
+KernelCache::Kernel KernelCache::get(const Digest& key, Starter start, Progress& progress) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    notice_fork();
+    if (const auto found = by_key_.find(key); found != by_key_.end()) {
+      by_use_.splice(by_use_.begin(), by_use_, found->second);
+      record(Statistic::MemoryHits);
+      return found->second->kernel;
+    }
+
+    const auto [slot, first] = building_.try_emplace(key, std::make_shared<Build>());
+    const std::shared_ptr<Build> build = slot->second;
+    if (first) build->key = key;
+    const uint32_t generation = generation_;
+    lock.unlock();
+    try {
+      if (first) start(build);
+    } catch (...) {
+      finish(*build, nullptr);
+      throw;
+    }
+    if (Kernel kernel = await(*build, generation, progress)) {
+      if (!first) record(Statistic::MemoryHits);
+      return kernel;
+    }
+  }
+}
+
+void KernelCache::finish(Build& build, Kernel kernel, std::exception_ptr failure) noexcept {
+  build.kernel = std::move(kernel);
+  build.failure = std::move(failure);
+  {
+    Entries evicted;
+    const std::lock_guard lock(mutex_);
+    building_.erase(build.key);
+    if (build.kernel) insert(build.key, build.kernel);
+    evicted = evict_beyond(cache_kernels_setting());
+    record(Statistic::Evictions, std::ssize(evicted));
+  }
+  build.finished.set();
+}
+
+void KernelCache::trim() {
+  Entries evicted;
+  const std::lock_guard lock(mutex_);
+  notice_fork();
+  evicted = evict_beyond(cache_kernels_setting());
+  record(Statistic::Evictions, std::ssize(evicted));
+}
+
+void KernelCache::clear() {
+  Entries evicted;
+  const std::lock_guard lock(mutex_);
+  notice_fork();
+  evicted = evict_beyond(0);
+}
+
+void KernelCache::notice_fork() {
+  if (generation_ == fork_generation()) return;
+  generation_ = fork_generation();
+  building_.clear();
+  if (after_fork_ == AfterFork::Forget) {
+    by_key_.clear();
+    forgotten_.splice(forgotten_.end(), by_use_);
+  }
+}
+
+void KernelCache::insert(const Digest& key, const Kernel& kernel) noexcept {
+  try {
+    Entries entry{{key, kernel}};
+    if (by_key_.emplace(key, entry.begin()).second) by_use_.splice(by_use_.begin(), entry);
+  } catch (const std::bad_alloc&) {
+    return;  // The waiters still get the kernel.
+  }
+}
+
+KernelCache::Entries KernelCache::evict_beyond(int64_t capacity) noexcept {
+  Entries evicted;
+  while (std::ssize(by_use_) > capacity) {
+    by_key_.erase(by_use_.back().key);
+    evicted.splice(evicted.end(), by_use_, std::prev(by_use_.end()));
+  }
+  return evicted;
+}
+
+}  // namespace kr
