@@ -116,10 +116,18 @@ Lanes floor_of_small(const Lanes& x) {
 }
 
 Lanes polynomial(const Lanes& x, Table coefficients) {
-  Lanes sum = x.constant(coefficients.back());
-  for (size_t power = coefficients.size() - 1; power-- > 0;) {
-    sum = mul_add(sum, x, coefficients[power]);
+  // Horner's rule waits for each step, so a long polynomial goes two terms at a time.
+  constexpr size_t kLongestChain = 12;
+  size_t left = coefficients.size() - 1;
+  Lanes sum = x.constant(coefficients[left]);
+  if (coefficients.size() > kLongestChain) {
+    const Lanes square = x * x;
+    if (left % 2 == 0) sum = mul_add(sum, x, coefficients[--left]);
+    for (; left > 1; left -= 2) {
+      sum = mul_add(sum, square, mul_add(x, coefficients[left - 1], coefficients[left - 2]));
+    }
   }
+  while (left > 0) sum = mul_add(sum, x, coefficients[--left]);
   return sum;
 }
 
