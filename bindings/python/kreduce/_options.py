@@ -54,9 +54,9 @@ def _poll(watch: Watch) -> Generator[int, float, None]:
             done = yield 0
             if watch.report is not None:
                 watch.report(done)
-    except GeneratorExit:
-        raise
     except BaseException as exception:
+        if isinstance(exception, GeneratorExit) and watch.report is None:
+            raise  # the context is being freed
         watch.exception = exception
         yield 1
 

@@ -76,7 +76,7 @@ class Reduction:
         ranges: Ranges | Sequence[ArrayLike] | None = None,
         devices: str | Sequence[str] | None = None,
         threads: int | None = None,
-        memory_budget: float | str | None = None,
+        memory_budget: float | None = None,
         prune: bool = True,
         tolerance: float = 0.0,
         instruction_set: str | None = None,
