@@ -35,11 +35,9 @@ kreduce_require(KREDUCE_FFI_INCLUDE "the folder of ffi.h" libffi-dev)
 find_path(KREDUCE_XXHASH_INCLUDE xxhash.h)
 kreduce_require(KREDUCE_XXHASH_INCLUDE "the folder of xxhash.h" libxxhash-dev)
 
-# A shared library is the last resort, for systems that ship no static one. LLVM needs the last two.
+# A shared library is the last resort, for systems that ship no static one.
 find_library(KREDUCE_FFI NAMES libffi_pic.a ffi)
 kreduce_require(KREDUCE_FFI libffi libffi-dev)
-find_library(KREDUCE_XXHASH NAMES libxxhash.a xxhash)
-kreduce_require(KREDUCE_XXHASH xxHash libxxhash-dev)
 find_library(KREDUCE_ZLIB NAMES libz.a z)
 kreduce_require(KREDUCE_ZLIB zlib zlib1g-dev)
 find_library(KREDUCE_ZSTD NAMES libzstd.a zstd)
@@ -49,5 +47,5 @@ add_library(kreduce_dependencies INTERFACE)
 target_include_directories(kreduce_dependencies SYSTEM INTERFACE
                            ${llvm_include} ${KREDUCE_FFI_INCLUDE} ${KREDUCE_XXHASH_INCLUDE})
 target_link_libraries(kreduce_dependencies INTERFACE
-                      ${llvm_libraries} ${KREDUCE_FFI} ${KREDUCE_XXHASH} ${KREDUCE_ZLIB}
+                      ${llvm_libraries} ${KREDUCE_FFI} ${KREDUCE_ZLIB}
                       ${KREDUCE_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
