@@ -1,0 +1,70 @@
+#include <array>
+
+#include "base/error.h"
+#include "formula/printer.h"
+#include "runtime/devices.h"
+#include "runtime/run.h"
+
+namespace kr {
+namespace {
+
+constexpr std::array<std::string_view, 3> kParts = {"formula", "schedule", "source"};
+
+std::string heading(const Program& program, const Step& step) {
+  constexpr std::array kDomains = {"pairs", "each i", "each j", "parameters", "winning pairs"};
+  constexpr std::array kFamilies = {"sum", "shifted sum", "least", "k least", "store"};
+  constexpr std::array kCategories = {"i", "j", "parameters", "pairs"};
+  std::string results;
+  for (const ArrayId array : {step.values, step.companion}) {
+    if (array != kNoArray) results += cat(results.empty() ? "" : ", ", program.arrays[array].name);
+  }
+  return cat(results, " = ", kFamilies[static_cast<size_t>(step.fold.family)], " over ",
+             kDomains[static_cast<size_t>(step.domain)], ", onto ",
+             kCategories[static_cast<size_t>(step.onto)]);
+}
+
+// A plan of one step without a weight gives just its formula, which can be parsed again.
+std::string formula_of(const Plan& plan, const Step& step) {
+  std::vector<std::string> names;
+  for (const Variable& array : plan.program().arrays) names.push_back(array.name);
+  Graph graph = plan.program().graph;
+  const bool as_written = step.fold.finish == Finish::Negate && plan.stages().size() == 1;
+  std::string text = print(graph, as_written ? graph.neg(step.term) : step.term, names);
+  if (step.weight != kNoNode && !graph.is_constant(step.weight, 1)) {
+    text += "\nweighted by " + print(graph, step.weight, names);
+  }
+  return text;
+}
+
+std::string explain_part(const Plan& plan, std::string_view part, Dtype dtype,
+                         const Options& options) {
+  const Device& device = choose_device(options);
+  const Explanation kind = part == "schedule" ? Explanation::Schedule : Explanation::Source;
+  std::string text;
+  for (const Stage& stage : plan.stages()) {
+    if (!text.empty()) text += '\n';
+    if (plan.stages().size() > 1)
+      text += cat("; step: ", heading(plan.program(), stage.step), "\n");
+    text += part == "formula" ? formula_of(plan, stage.step)
+                              : device.explain(*stage.routine, kind, dtype, options);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string explain(const Plan& plan, std::optional<std::string_view> part, Dtype dtype,
+                    const Options& options) {
+  std::string text;
+  for (const std::string_view known : kParts) {
+    if (part == known) return explain_part(plan, known, dtype, options);
+    if (!part) text += cat("== ", known, " ==\n", explain_part(plan, known, dtype, options), "\n");
+  }
+  if (part) {
+    fail(KR_ERR_ARGUMENT, "cannot explain '", *part,
+         "': the parts are formula, schedule and source");
+  }
+  return text;
+}
+
+}  // namespace kr

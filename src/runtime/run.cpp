@@ -1,0 +1,170 @@
+#include "runtime/run.h"
+
+#include "base/error.h"
+#include "runtime/call.h"
+#include "runtime/devices.h"
+#include "runtime/overlap.h"
+#include "runtime/totals.h"
+#include "runtime/winners.h"
+
+namespace kr {
+namespace {
+
+ArrayId output_array(const Program& program, size_t output) {
+  return output == 0 && program.values != kNoArray ? program.values : program.indices;
+}
+
+OutputType type_of(const Program& program, const Sizes& sizes, std::span<const Tensor> inputs,
+                   ArrayId array) {
+  const int32_t like = program.values_batched_like;
+  const Shape batch =
+      like < 0 ? sizes.batch : batch_shape(program, program.inputs[like], inputs[like]);
+  OutputType type{array == program.indices ? Dtype::Int64 : sizes.dtype,
+                  joined(batch, element_shape(program, sizes, array))};
+  checked_product(type.shape.count(), size_of(type.dtype));
+  return type;
+}
+
+void check_outputs(const Plan& plan, const Sizes& sizes, std::span<const Tensor> inputs,
+                   std::span<const Tensor> outputs) {
+  const Program& program = plan.program();
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const Tensor& output = outputs[k];
+    const ArrayId array = output_array(program, k);
+    const char* name = array == program.indices ? "the output of indices" : "the output";
+    const OutputType expected = type_of(program, sizes, inputs, array);
+    if (output.dtype != expected.dtype) {
+      fail(KR_ERR_DTYPE, name, " is ", name_of(output.dtype), " but must be ",
+           name_of(expected.dtype));
+    }
+    if (output.shape != expected.shape) {
+      fail(KR_ERR_SHAPE, name, " has shape ", to_string(output.shape), " but must have shape ",
+           to_string(expected.shape));
+    }
+    if (overlaps_itself(output)) {
+      fail(KR_ERR_SHAPE, "the strides of ", name, " make its elements overlap");
+    }
+    for (size_t input = 0; input < inputs.size(); ++input) {
+      const Variable& variable = plan.inputs()[input];
+      if (variable.category != Category::Unused && overlap(output, inputs[input])) {
+        fail(KR_ERR_SHAPE, name, " overlaps the input ", variable.name, " in memory");
+      }
+    }
+  }
+  if (outputs.size() == 2 && overlap(outputs[0], outputs[1])) {
+    fail(KR_ERR_SHAPE, "the two outputs overlap in memory");
+  }
+}
+
+void check_ranges(const Program& program, const Sizes& sizes, const Ranges& ranges) {
+  if (program.reduction->family == Family::Store || program.reduction->diagonal) {
+    fail(KR_ERR_UNSUPPORTED, program.reduction->entry.name,
+         " takes no ranges: pass slices of the inputs to get a block");
+  }
+  ranges.check(program.axis, sizes.m, sizes.n);
+}
+
+Operand operand_of(const View& view, const Step& step) {
+  Operand operand{view.data, view.batch_strides, 0, view.rank_stride, view.component_stride};
+  if (step.domain == Domain::Pairs) {
+    const bool keeps_j = step.onto == Category::J;
+    operand.row_stride = keeps_j ? view.j_stride : view.i_stride;
+    operand.column_stride += keeps_j ? view.i_stride : view.j_stride;
+  } else {
+    (step.onto == Category::Parameter ? operand.column_stride : operand.row_stride) =
+        view.i_stride + view.j_stride;
+  }
+  return operand;
+}
+
+void run_on_device(Call& call, const Stage& stage, const Ranges* ranges, double share) {
+  const Step& step = stage.step;
+  const Sizes& sizes = call.sizes;
+  Job job = call.job();
+  if (step.domain == Domain::Pairs) {
+    const int axis = step.onto == Category::J ? 0 : 1;
+    job.rows = axis == 1 ? sizes.m : sizes.n;
+    job.columns = axis == 1 ? sizes.n : sizes.m;
+    if (ranges != nullptr) job.pattern = &ranges->pattern(call.program.axis, axis);
+  } else if (step.domain != Domain::Once) {
+    (step.onto == Category::Parameter ? job.columns : job.rows) =
+        step.domain == Domain::EachI ? sizes.m : sizes.n;
+  }
+  std::vector<Operand> inputs;
+  inputs.reserve(stage.reads.size());
+  for (const ArrayId array : stage.reads) inputs.push_back(operand_of(call.views[array], step));
+  job.inputs = inputs;
+  if (step.values != kNoArray) job.values = operand_of(call.views[step.values], step);
+  if (step.companion != kNoArray) job.companion = operand_of(call.views[step.companion], step);
+  if (step.companion == call.program.indices) job.index_base = call.options.index_base;
+  job.share = share;
+  call.device.run(*stage.routine, job, call.options, call.progress);
+}
+
+// Gives the array memory, the caller's if it is an output with the whole batch.
+Tensor place(Call& call, ArrayId array, Dtype dtype, std::span<const Tensor> outputs) {
+  const Program& program = call.program;
+  const Shape shape = joined(call.sizes.batch, element_shape(program, call.sizes, array));
+  const Tensor* output = nullptr;
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    if (output_array(program, k) == array && outputs[k].shape == shape) output = &outputs[k];
+  }
+  const Tensor tensor = output != nullptr ? *output : call.allocate(dtype, shape);
+  call.views[array] = view_of(program, array, tensor);
+  return tensor;
+}
+
+// Steps over all pairs take nearly all of the time.
+double weight_of(const Stage& stage) { return stage.step.domain == Domain::Pairs ? 100 : 1; }
+
+}  // namespace
+
+OutputType output_type(const Plan& plan, std::span<const Tensor> inputs, int output) {
+  const Program& program = plan.program();
+  return type_of(program, infer_sizes(plan, inputs), inputs, output_array(program, output));
+}
+
+void run(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+         std::span<const Tensor> outputs, const Options& options) {
+  const Program& program = plan.program();
+  const Sizes sizes = infer_sizes(plan, inputs);
+  check_outputs(plan, sizes, inputs, outputs);
+  if (ranges != nullptr) check_ranges(program, sizes, *ranges);
+  Call call(program, sizes, options, choose_device(options));
+  if (outputs[0].shape.count() == 0) return;
+
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    if (plan.inputs()[k].category == Category::Unused) continue;
+    call.views[program.inputs[k]] = view_of(program, program.inputs[k], inputs[k]);
+  }
+  double total_weight = 0;
+  for (const Stage& stage : plan.stages()) total_weight += weight_of(stage);
+  Tensor values;
+  for (const Stage& stage : plan.stages()) {
+    const Step& step = stage.step;
+    if (step.values != kNoArray) values = place(call, step.values, sizes.dtype, outputs);
+    if (step.companion != kNoArray) {
+      place(call, step.companion, step.fold.selects() ? Dtype::Int64 : sizes.dtype, outputs);
+    }
+    const double share = weight_of(stage) / total_weight;
+    if (step.domain == Domain::Winners) {
+      run_over_winners(call, stage, values, share);
+    } else {
+      run_on_device(call, stage, ranges, share);
+    }
+  }
+  if (program.values != kNoArray && values.shape != outputs[0].shape) {
+    sum_over_batches(call, outputs[0], values, values.shape.ndim - sizes.batch.ndim);
+  }
+}
+
+void compile(const Plan& plan, Dtype dtype, const Options& options) {
+  const Device& device = choose_device(options);
+  Progress progress(options.progress, options.progress_data);
+  for (const Stage& stage : plan.stages()) {
+    device.compile(*stage.routine, dtype, options, progress);
+    progress.advance(1.0 / static_cast<double>(plan.stages().size()));
+  }
+}
+
+}  // namespace kr

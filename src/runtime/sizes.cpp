@@ -1,0 +1,206 @@
+#include "runtime/sizes.h"
+
+#include "base/error.h"
+
+namespace kr {
+namespace {
+
+bool is_dense(const Program& program) { return program.reduction->family == Family::Store; }
+
+int element_ndim(const Program& program, ArrayId array) {
+  const Variable& variable = program.arrays[array];
+  if (variable.category == Category::Parameter) return 1;
+  if (variable.category != Category::Pair) return 2;
+  return is_dense(program) || variable.dim > 1 ? 3 : 2;
+}
+
+// Reads the inputs one by one, and remembers which one first gave each size.
+class SizeReader {
+ public:
+  SizeReader(const Program& program, std::span<const Tensor> inputs)
+      : program_(program), inputs_(inputs) {}
+
+  Sizes read() {
+    for (int input = 0; input < static_cast<int>(inputs_.size()); ++input) {
+      if (variable(input).category == Category::Unused) continue;
+      read_dtype(input);
+      if (inputs_[input].shape.ndim < element_ndim(program_, program_.inputs[input])) {
+        refuse_shape(input);
+      }
+      if (input < program_.declared_inputs) read_points(input);
+      check_element(input);
+      read_batch(input);
+    }
+    if (program_.reduction->diagonal && sizes_.m != sizes_.n) refuse_diagonal();
+    sizes_.batch.count();
+    return sizes_;
+  }
+
+ private:
+  const Variable& variable(int input) const { return program_.arrays[program_.inputs[input]]; }
+  Shape batch_of(int input) const {
+    return batch_shape(program_, program_.inputs[input], inputs_[input]);
+  }
+  std::string described(int input) const {
+    return cat(variable(input).name, " has shape ", to_string(inputs_[input].shape));
+  }
+
+  void read_dtype(int input) {
+    const Dtype dtype = inputs_[input].dtype;
+    if (!is_float(dtype)) {
+      fail(KR_ERR_DTYPE, variable(input).name, " is ", name_of(dtype),
+           ", but inputs must be float32 or float64");
+    }
+    if (dtype_source_ < 0) {
+      dtype_source_ = input;
+      sizes_.dtype = dtype;
+    } else if (dtype != sizes_.dtype) {
+      fail(KR_ERR_DTYPE, variable(input).name, " is ", name_of(dtype), " but ",
+           variable(dtype_source_).name, " is ", name_of(sizes_.dtype),
+           ": cast the inputs to one dtype");
+    }
+  }
+
+  void read_points(int input) {
+    const Category category = variable(input).category;
+    if (category == Category::Parameter) return;
+    int& source = category == Category::I ? m_source_ : n_source_;
+    if (source >= 0) return;
+    const Shape& shape = inputs_[input].shape;
+    if (shape[shape.ndim - 1] != variable(input).dim) refuse_shape(input);
+    source = input;
+    (category == Category::I ? sizes_.m : sizes_.n) = shape[shape.ndim - 2];
+  }
+
+  [[noreturn]] void refuse_diagonal() const {
+    fail(KR_ERR_SHAPE, "Diagonal needs as many points over i as over j, but M is ", sizes_.m,
+         " and N is ", sizes_.n);
+  }
+
+  void check_element(int input) const {
+    const Shape expected = element_shape(program_, sizes_, program_.inputs[input]);
+    const Shape& shape = inputs_[input].shape;
+    for (int axis = 0; axis < expected.ndim; ++axis) {
+      if (shape[shape.ndim - expected.ndim + axis] != expected[axis]) refuse_shape(input);
+    }
+  }
+
+  [[noreturn]] void refuse_shape(int input) const {
+    const Variable& declared = variable(input);
+    const bool over_i = declared.category == Category::I;
+    const int source = over_i ? m_source_ : n_source_;
+    std::string expected = to_string(element_shape(program_, sizes_, program_.inputs[input]));
+    std::string reason;
+    if (input < program_.declared_inputs && declared.category != Category::Parameter) {
+      if (source < 0) {
+        expected = cat(over_i ? "[M, " : "[N, ", declared.dim, "]");
+      } else {
+        reason = cat(", since ", described(source));
+      }
+    }
+    fail(KR_ERR_SHAPE, described(input), " but must have shape ", expected,
+         " after any batch dimensions", reason);
+  }
+
+  void read_batch(int input) {
+    const Shape batch = batch_of(input);
+    if (const int like = program_.batched_like[input]; like >= 0 && batch != batch_of(like)) {
+      fail(KR_ERR_SHAPE, described(input), " but must be shaped like ", variable(like).name,
+           ", and ", described(like));
+    }
+    if (batch.ndim == 0) return;
+    if (sizes_.batch.ndim == 0) {
+      sizes_.batch = batch;
+      batch_sources_.fill(input);
+    }
+    if (batch.ndim != sizes_.batch.ndim) {
+      fail(KR_ERR_SHAPE, "the number of batch dimensions differs: ", described(input), " (",
+           batch.ndim, ") but ", described(batch_sources_[0]), " (", sizes_.batch.ndim,
+           "); pad with dimensions of size 1");
+    }
+    for (int axis = 0; axis < batch.ndim; ++axis) {
+      if (batch[axis] == 1 || batch[axis] == sizes_.batch[axis]) continue;
+      if (sizes_.batch[axis] != 1) {
+        fail(KR_ERR_SHAPE, "batch dimension ", axis, " disagrees: ", described(input), " but ",
+             described(batch_sources_[axis]), " (sizes must match, or one must be 1)");
+      }
+      sizes_.batch.extents[axis] = batch[axis];
+      batch_sources_[axis] = input;
+    }
+  }
+
+  const Program& program_;
+  std::span<const Tensor> inputs_;
+  Sizes sizes_;
+  int dtype_source_ = -1;
+  int m_source_ = -1;
+  int n_source_ = -1;
+  std::array<int, KR_MAX_NDIM> batch_sources_{};
+};
+
+}  // namespace
+
+Sizes infer_sizes(const Plan& plan, std::span<const Tensor> inputs) {
+  return SizeReader(plan.program(), inputs).read();
+}
+
+Shape element_shape(const Program& program, const Sizes& sizes, ArrayId array) {
+  const Variable& variable = program.arrays[array];
+  Shape shape;
+  if (variable.category == Category::Pair) {
+    shape.push(sizes.count(program.kept()));
+    shape.push(is_dense(program) ? sizes.n : program.k);
+  } else if (variable.category != Category::Parameter) {
+    shape.push(sizes.count(variable.category));
+  }
+  if (shape.ndim < element_ndim(program, array)) shape.push(variable.dim);
+  return shape;
+}
+
+Shape batch_shape(const Program& program, ArrayId array, const Tensor& input) {
+  Shape batch;
+  const int ndim = input.shape.ndim - element_ndim(program, array);
+  for (int axis = 0; axis < ndim; ++axis) batch.push(input.shape[axis]);
+  return batch;
+}
+
+Shape joined(Shape batch, const Shape& element) {
+  if (batch.ndim + element.ndim > KR_MAX_NDIM) {
+    fail(KR_ERR_LIMIT, "a result would have ", batch.ndim + element.ndim,
+         " dimensions, beyond the limit of ", KR_MAX_NDIM);
+  }
+  for (int axis = 0; axis < element.ndim; ++axis) batch.push(element[axis]);
+  return batch;
+}
+
+View view_of(const Program& program, ArrayId array, const Tensor& tensor) {
+  const Category category = program.arrays[array].category;
+  View view;
+  view.data = tensor.data;
+  int axis = 0;
+  for (const int batch_ndim = tensor.shape.ndim - element_ndim(program, array); axis < batch_ndim;
+       ++axis) {
+    view.batch_strides[axis] = tensor.shape[axis] == 1 ? 0 : tensor.strides[axis];
+  }
+  if (category != Category::Parameter) {
+    const Category first = category == Category::Pair ? program.kept() : category;
+    (first == Category::I ? view.i_stride : view.j_stride) = tensor.strides[axis++];
+  }
+  if (category == Category::Pair) {
+    (is_dense(program) ? view.j_stride : view.rank_stride) = tensor.strides[axis++];
+  }
+  view.component_stride = program.arrays[array].dim == 1 ? 1 : tensor.strides[axis];
+  return view;
+}
+
+Tensor packed_tensor(Dtype dtype, const Shape& shape) {
+  Tensor tensor{.dtype = dtype, .shape = shape};
+  int64_t stride = 1;
+  for (int axis = shape.ndim - 1; axis >= 0; --axis) {
+    tensor.strides[axis] = stride;
+    stride = checked_product(stride, shape[axis]);
+  }
+  return tensor;
+}
+
+}  // namespace kr

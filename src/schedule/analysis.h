@@ -1,0 +1,44 @@
+#pragma once
+
+// What the passes need to know about a graph. Results are indexed by NodeId.
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "schedule/statement.h"
+
+namespace kr {
+
+std::vector<Level> levels_of(const Graph& graph, std::span<const Statement::Input> inputs);
+
+// The nodes whose last bit matters, and which are therefore computed just as written: those that
+// feed a jump (Floor, a comparison), and sums that may land on the edge of a domain, such as the
+// operand of Sqrt(1 - d / r).
+std::vector<bool> rounding_matters(const Graph& graph, std::span<const NodeId> roots);
+
+// A term that is added to an accumulator, as a * b where it is a product, so that the two are
+// fused.
+struct Factors {
+  NodeId a = kNoNode;
+  NodeId b = kNoNode;
+};
+Factors factors_of(const Graph& graph, NodeId term);
+
+// What it takes to compute a node: its operands, or for a Sum the factors of its operand.
+std::array<NodeId, 3> needs_of(const Graph& graph, NodeId id);
+
+// Element-wise nodes that one loop over components computes without storing them.
+struct Fused {
+  std::vector<NodeId> leaves;
+  std::vector<NodeId> interior;  // ascending
+};
+Fused fuse(const Graph& graph, std::span<const NodeId> roots,
+           FunctionRef<bool(NodeId)> is_interior);
+
+// About how many vector instructions one component of the node takes.
+double component_cost(Op op);
+
+}  // namespace kr

@@ -1,0 +1,124 @@
+#include "schedule/blocked.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace kr {
+namespace {
+
+// Below these, plain unrolled code keeps everything in registers and is faster.
+constexpr int32_t kNarrowestContraction = 9;
+constexpr int32_t kNarrowestProduct = 5;
+constexpr int32_t kNarrowestExpansion = 16;
+// Blocking copies its body many times, and each part takes a tile of the cache.
+constexpr size_t kLargestBody = 24;
+constexpr size_t kMostContractions = 8;
+constexpr size_t kMostPairScalars = 8;
+
+// Gives nothing if the term reads a per-pair vector that is not element-wise, or more per-pair
+// scalars than allowed.
+std::optional<Blocked> blocked(const Graph& graph, const std::vector<Level>& levels, NodeId node,
+                               NodeId term, size_t most_pair_scalars) {
+  const auto per_pair = [&](NodeId id) { return levels[id] == Level::Pair; };
+  const Factors factors = per_pair(term) ? factors_of(graph, term) : Factors{term};
+  Fused body = fuse(graph, std::array{factors.a, factors.b}, per_pair);
+  size_t pair_scalars = 0;
+  for (const NodeId leaf : body.leaves) {
+    if (per_pair(leaf) && (graph.dim(leaf) > 1 || ++pair_scalars > most_pair_scalars)) return {};
+  }
+  if (body.interior.size() > kLargestBody) return {};
+  return Blocked{node, factors, std::move(body), graph.dim(term)};
+}
+
+// sum of weight * (row - column)^2
+struct SquaredDistance {
+  NodeId row = kNoNode;
+  NodeId column = kNoNode;
+  std::vector<NodeId> weights;
+};
+
+std::optional<SquaredDistance> as_squared_distance(const Graph& graph,
+                                                   const std::vector<Level>& levels, NodeId term) {
+  constexpr size_t kMostFactors = 8;
+  SquaredDistance distance;
+  std::vector<NodeId> differences;
+  std::vector<NodeId> pending = {term};
+  while (!pending.empty()) {
+    if (pending.size() + differences.size() + distance.weights.size() > kMostFactors) return {};
+    const NodeId id = pending.back();
+    pending.pop_back();
+    const Node node = graph[id];
+    if (levels[id] <= Level::Parameter) {
+      distance.weights.push_back(id);
+    } else if (node.op == Op::Mul && levels[id] == Level::Pair) {
+      pending.insert(pending.end(), {node.args[0], node.args[1]});
+    } else {
+      differences.push_back(id);
+    }
+  }
+  if (differences.size() != 2 || differences[0] != differences[1]) return {};
+  const Node difference = graph[differences[0]];
+  if (difference.op != Op::Sub) return {};
+  for (const NodeId operand : difference.operands()) {
+    if (graph.dim(operand) != graph.dim(term)) return {};
+    if (levels[operand] == Level::Row) distance.row = operand;
+    if (levels[operand] == Level::Column) distance.column = operand;
+  }
+  if (distance.row == kNoNode || distance.column == kNoNode) return {};
+  return distance;
+}
+
+Expansion expand(Schedule& schedule, NodeId sum, const SquaredDistance& distance) {
+  Graph& graph = schedule.graph;
+  const NodeId centre = schedule.add_variable("centre", Level::Parameter, graph.dim(distance.row));
+  const NodeId row = graph.sub(distance.row, centre);
+  const NodeId column = graph.sub(distance.column, centre);
+  NodeId weight = graph.constant(1);
+  for (const NodeId factor : distance.weights) weight = graph.mul(weight, factor);
+  NodeId row_norm = graph.sum(graph.mul(graph.mul(weight, row), row));
+  if (!distance.weights.empty()) {
+    // The test for cancellation holds for positive weights only. NaN fails it for every pair.
+    const NodeId positive = graph.apply(Op::Less, graph.constant(1 / schedule.scale_limit),
+                                        graph.apply(Op::Min, weight));
+    row_norm =
+        graph.select(positive, row_norm, graph.constant(std::numeric_limits<double>::quiet_NaN()));
+  }
+  const NodeId scaled_row = graph.mul(graph.mul(graph.constant(-2), weight), row);
+  return {.distance = sum,
+          .dot = graph.sum(graph.mul(scaled_row, column)),
+          .row_norm = row_norm,
+          .column_norm = graph.sum(graph.mul(graph.mul(weight, column), column)),
+          .centre = centre,
+          .column = distance.column};
+}
+
+}  // namespace
+
+void find_blocked_parts(Schedule& schedule) {
+  const Graph& graph = schedule.graph;
+  const std::vector<NodeId> nodes = graph.reachable(std::array{schedule.term, schedule.addend});
+  const bool pinned =
+      std::ranges::any_of(nodes, [&](NodeId id) { return graph[id].op == Op::Pin; });
+  std::vector<Level> levels = levels_of(graph, schedule.inputs);
+  for (const NodeId id : nodes) {
+    if (schedule.contractions.size() == kMostContractions) break;
+    const NodeId term = graph[id].args[0];
+    if (graph[id].op != Op::Sum || levels[id] != Level::Pair) continue;
+    if (graph.dim(term) < kNarrowestContraction) continue;
+    std::optional<Blocked> contraction = blocked(graph, levels, id, term, 0);
+    if (!contraction) continue;
+    const std::optional<SquaredDistance> distance = as_squared_distance(graph, levels, term);
+    if (distance && schedule.variant.expanded && !pinned &&
+        graph.dim(term) >= kNarrowestExpansion) {
+      const NodeId dot = schedule.expansions.emplace_back(expand(schedule, id, *distance)).dot;
+      levels = levels_of(graph, schedule.inputs);
+      contraction = blocked(graph, levels, dot, graph[dot].args[0], 0);
+    }
+    schedule.contractions.push_back(std::move(contraction).value());
+  }
+  if (schedule.addend != kNoNode && graph.dim(schedule.addend) >= kNarrowestProduct) {
+    schedule.product = blocked(graph, levels, schedule.addend, schedule.addend, kMostPairScalars);
+  }
+}
+
+}  // namespace kr

@@ -1,0 +1,129 @@
+#include "schedule/schedule.h"
+
+#include <algorithm>
+
+#include "schedule/blocked.h"
+#include "schedule/rewrite.h"
+
+namespace kr {
+namespace {
+
+// Moves what does not depend on both the row and the column into their records, so that it is
+// computed once per row or column instead of once per pair. LLVM cannot: it takes new memory.
+class Hoister {
+ public:
+  explicit Hoister(Schedule& schedule)
+      : schedule_(schedule), graph_(schedule.graph), levels_(levels_of(graph_, schedule.inputs)) {}
+
+  void run(size_t statement_inputs) {
+    for (size_t k = 0; k < statement_inputs; ++k) add_input(static_cast<int32_t>(k));
+    std::vector<NodeId> kept = {schedule_.term, schedule_.addend, schedule_.sum_scale};
+    for (const Expansion& expansion : schedule_.expansions) {
+      add_field(schedule_.parameters, expansion.centre);
+      kept.insert(kept.end(), {expansion.dot, expansion.row_norm, expansion.column_norm});
+    }
+    std::vector<bool> needed(graph_.size());
+    std::vector<bool> hoisted(graph_.size());
+    for (const NodeId id : kept) {
+      if (id != kNoNode) needed[id] = hoisted[id] = true;
+    }
+    for (const NodeId id : schedule_.guards) needed[id] = true;
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      if (!needed[id]) continue;
+      count(id);
+      for (const NodeId operand : needs_of(graph_, id)) {
+        if (operand == kNoNode) continue;
+        needed[operand] = true;
+        if (home(operand) != home(id)) hoisted[operand] = true;
+      }
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Op op = graph_[id].op;
+      Record* record = home(id);
+      if (!hoisted[id] || record == nullptr || op == Op::Constant || op == Op::Variable) continue;
+      record->hoisted.push_back(id);
+      add_field(*record, id);
+    }
+  }
+
+ private:
+  // The record of a value at this level, or null for one that is computed per pair.
+  Record* home_of(Level level) const {
+    const bool gathered = schedule_.variant.gathered;
+    if (level <= Level::Parameter && !gathered) return &schedule_.parameters;
+    if (level <= Level::Row) return &schedule_.rows;
+    return level == Level::Column && !gathered ? &schedule_.columns : nullptr;
+  }
+  Record* home(NodeId id) const { return home_of(levels_[id]); }
+
+  void add_field(Record& record, NodeId id) const {
+    record.offsets[id] = record.size;
+    record.size += graph_.dim(id);
+  }
+
+  void add_input(int32_t index) {
+    const Statement::Input& input = schedule_.inputs[index];
+    Record* own = home_of(input.level);
+    Record& record = own != nullptr ? *own : schedule_.columns;
+    record.inputs.push_back({index, input.dim, record.size});
+    add_field(record, graph_.variable(index, input.dim));
+    record.input_size = record.size;
+    levels_.resize(graph_.size(), input.level);
+  }
+
+  void count(NodeId id) {
+    const Node node = graph_[id];
+    int64_t components = is_fold(node.op) ? graph_.dim(node.args[0]) : node.dim;
+    if (node.op == Op::Contract) components = graph_.nest(node).points();
+    Record* record = home(id);
+    (record != nullptr ? record->cost : schedule_.pair_cost) +=
+        component_cost(node.op) * static_cast<double>(components);
+    schedule_.widest = std::max<int64_t>(schedule_.widest, node.dim);
+    ++schedule_.nodes;
+  }
+
+  Schedule& schedule_;
+  Graph& graph_;
+  std::vector<Level> levels_;
+};
+
+}  // namespace
+
+NodeId Schedule::add_variable(const std::string& name, Level level, int32_t dim) {
+  inputs.push_back({name, level, dim});
+  return graph.variable(static_cast<int32_t>(inputs.size() - 1), dim);
+}
+
+Schedule make_schedule(const Statement& statement, Variant variant) {
+  Schedule schedule;
+  schedule.variant = variant;
+  schedule.fold = statement.fold;
+  schedule.graph = statement.graph;
+  schedule.inputs = statement.inputs;
+  // A third of the exponent's range, so that a scale that is moved cannot overflow a sane value.
+  schedule.scale_limit = variant.dtype == Dtype::Float32 ? 0x1p40 : 0x1p340;
+  Graph& graph = schedule.graph;
+  const Fold& fold = statement.fold;
+  (fold.family == Family::Sum ? schedule.addend : schedule.term) = statement.term;
+  const auto stored_term = static_cast<int32_t>(schedule.inputs.size());
+  if (fold.family == Family::ShiftedSum) {
+    // Both count as per-pair values, since the shift changes from tile to tile.
+    const NodeId term = schedule.add_variable("term", Level::Pair, fold.term_dim);
+    const NodeId shift = schedule.add_variable("shift", Level::Pair, fold.term_dim);
+    schedule.addend = graph.mul(graph.apply(Op::Exp, graph.sub(term, shift)), statement.weight);
+  }
+
+  if (!variant.literal) fold_scales(schedule);
+  fuse_multiply_adds(schedule);
+  std::ranges::sort(schedule.guards);
+  schedule.guards.erase(std::ranges::unique(schedule.guards).begin(), schedule.guards.end());
+  if (fold.family == Family::ShiftedSum) {
+    schedule.stored_term = graph.variable(stored_term, fold.term_dim);
+    schedule.shift = graph.variable(stored_term + 1, fold.term_dim);
+  }
+  if (!variant.gathered) find_blocked_parts(schedule);
+  Hoister(schedule).run(statement.inputs.size());
+  return schedule;
+}
+
+}  // namespace kr

@@ -1,0 +1,95 @@
+#pragma once
+
+// How a statement is computed, as far as that is the same on every device: the rewritten graph,
+// what is computed once per row or column, and which parts are matrix products in disguise.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "schedule/analysis.h"
+#include "schedule/statement.h"
+
+namespace kr {
+
+// The choices that a device makes for one job.
+struct Variant {
+  Dtype dtype = Dtype::Float32;
+  // Each vector lane has its own parameters and columns, instead of sharing them.
+  bool gathered = false;
+  // Scales are applied where they were written. The fall-back for extreme scales.
+  bool literal = false;
+  // Wide squared distances go through a dot product.
+  bool expanded = false;
+};
+
+// The values that are kept for the parameters, for one row or for one column, side by side.
+struct Record {
+  struct Input {
+    int32_t index;  // in Statement::inputs
+    int32_t dim;
+    int64_t offset;
+  };
+  std::vector<Input> inputs;    // copied in
+  std::vector<NodeId> hoisted;  // computed from those, ascending
+  std::map<NodeId, int64_t> offsets;
+  int64_t input_size = 0;
+  int64_t size = 0;
+  double cost = 0;  // of the hoisted values, in vector instructions
+};
+
+// A sum of element-wise terms, which can be blocked in registers like a matrix product.
+struct Blocked {
+  NodeId node = kNoNode;
+  Factors factors;
+  Fused body;
+  int32_t dim = 1;
+};
+
+// distance = row_norm + column_norm + dot, around a centre that the device picks among the columns.
+// Where the result is below kCancelled times the two norms, the distance is computed as written.
+struct Expansion {
+  static constexpr double kCancelled = 0.25;
+  NodeId distance;
+  NodeId dot;
+  NodeId row_norm;
+  NodeId column_norm;
+  NodeId centre;  // a Variable in the parameters' record
+  NodeId column;  // the column's point, in the columns' record
+};
+
+struct Schedule {
+  Variant variant;
+  Fold fold;
+  Graph graph;
+  std::vector<Statement::Input> inputs;  // the statement's, then variables of our own
+
+  NodeId term = kNoNode;    // what is selected or stored, or the exponent of a ShiftedSum
+  NodeId addend = kNoNode;  // what is summed; the sums are then multiplied by sum_scale
+  NodeId sum_scale = kNoNode;
+  // The addend of a ShiftedSum reads these Variables: the term, and the shift of its row.
+  NodeId stored_term = kNoNode;
+  NodeId shift = kNoNode;
+  // Folded scales. If one is beyond scale_limit or its inverse, the job needs the literal variant.
+  std::vector<NodeId> guards;
+  double scale_limit = 0;
+
+  Record parameters, rows, columns;
+  std::vector<Blocked> contractions;  // over components, before the rest of the formula
+  std::vector<Expansion> expansions;
+  std::optional<Blocked> product;  // a wide addend over columns, after the rest of the formula
+  double pair_cost = 0;            // in vector instructions
+  int64_t widest = 1;              // the largest dimension that is computed
+  int64_t nodes = 0;
+
+  NodeId add_variable(const std::string& name, Level level, int32_t dim);
+};
+
+Schedule make_schedule(const Statement& statement, Variant variant);
+
+// For people.
+std::string describe(const Schedule& schedule);
+
+}  // namespace kr
