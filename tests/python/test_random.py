@@ -1,0 +1,115 @@
+"""Random formulas, reductions, shapes, layouts, ranges and batches against the reference.
+
+KREDUCE_TEST_SEEDS=1000:5000 runs those seeds instead of the usual ones.
+"""
+
+import os
+
+import numpy as np
+import pytest
+
+from checking import (
+    INSTRUCTION_SETS,
+    REDUCTIONS,
+    Checked,
+    InconclusiveError,
+    arguments_for,
+    make_ranges,
+)
+from random_formulas import RandomFormula
+
+SEEDS = range(*map(int, os.environ.get("KREDUCE_TEST_SEEDS", "0:120").split(":")))
+SIZES = [1, 1, 2, 3, 5, 8, 15, 17, 33, 70, 131, 260, 520]
+BATCHES = [(), (), (), (), (1,), (3,), (2, 3), (37,)]
+CHOICES = [*REDUCTIONS, *["Sum"] * 8, "LogSumExp", "LogSumExpWeight", "Max_SumShiftExpWeight"]
+CHOICES += ["Dense", "Dense", "Diagonal"]
+MOST_ENTRIES = 60_000
+
+
+def draw_plan(rng):
+    formulas = RandomFormula(rng)
+    pick = formulas.pick
+    reduction = pick(CHOICES)
+    is_scalar = reduction.endswith("Weight") or "Shift" in reduction
+    dim = 1 if is_scalar else pick([1, *formulas.dims])
+    formula = formulas.text(dim, pick([1, 2, 3, 4]))
+    # Without a term in both i and j most selections would be one long tie.
+    if reduction != "Sum" or "x" not in formula.replace("xp", "") or rng.random() < 0.3:
+        formula += pick([f"+x{dim}*y{dim}", "+Sin(x2|y2)", "-SqDist(x17,y17)"])
+    weight = formulas.text(pick([1, *formulas.dims]), 2)
+    weight = f"1+Square({weight})" if reduction.startswith("Log") else weight
+    arguments = arguments_for(reduction, pick([1, 2, 5, 20]), weight)
+    instruction_sets = [pick(INSTRUCTION_SETS)]
+    return Checked(formula, axis=pick([0, 1]), instruction_sets=instruction_sets, **arguments)
+
+
+def draw_sizes(rng, checked):
+    width = max(int(name[1:]) for name in checked.names)
+    while True:
+        m, n = rng.choice(SIZES, 2)
+        batch = BATCHES[rng.integers(len(BATCHES))]
+        if m * n * width * np.prod(batch) <= max(MOST_ENTRIES, width):
+            break
+    if checked.reference.reduction == "Diagonal":
+        n = m
+    categories = {variable.category for variable in checked.reference.variables}
+    return m if "Vi" in categories else 1, n if "Vj" in categories else 1, batch
+
+
+def draw_ranges(rng, m, n):
+    def interval():
+        return np.sort(rng.integers(0, n + 1, 2))
+
+    cuts = np.sort([0, m, *rng.integers(0, m + 1, rng.choice([0, 2, m]))])
+    kept = [b for b in rng.permutation(len(cuts) - 1) if rng.random() < 0.9]
+    return make_ranges(
+        *((cuts[b : b + 2], [interval() for _ in range(rng.integers(4))]) for b in kept)
+    )
+
+
+def share_batches(rng, array, batch):
+    if rng.random() < 0.25:
+        return array[(0,) * len(batch)]
+    return array[tuple(slice(1 if rng.random() < 0.25 else None) for _ in batch)]
+
+
+def lay_out(rng, array):
+    """The same values, in a memory order with gaps and reversals."""
+    if rng.random() < 0.5:
+        return array
+    order, steps = rng.permutation(array.ndim), rng.choice([1, 1, -1, 2, -3], array.ndim)
+    memory = np.full((np.abs(steps) * array.shape)[order], np.nan, array.dtype)
+    view = memory.transpose(np.argsort(order))[tuple(slice(None, None, step) for step in steps)]
+    view[...] = array
+    return view
+
+
+def check_one_case(rng):
+    checked = draw_plan(rng)
+    m, n, batch = draw_sizes(rng, checked)
+    arrays = checked.draw(rng, m, n, [np.float32, np.float64][rng.integers(2)], batch)
+    arrays = [lay_out(rng, share_batches(rng, array, batch)) for array in arrays]
+    options = {"threads": int(rng.integers(1, 4))}
+    if checked.reference.reduction not in ("Dense", "Diagonal") and rng.random() < 0.35:
+        options["ranges"] = draw_ranges(rng, m, n)
+    values = checked.check(*arrays, **options).values
+    if not checked.has_values:
+        return
+    if rng.random() < 0.25 and np.isfinite(values).all():
+        kind, position = ["vjp", "jvp"][rng.integers(2)], int(rng.integers(len(arrays)))
+        shape = values.shape if kind == "vjp" else arrays[position].shape
+        arrays.append(lay_out(rng, rng.uniform(-1, 1, shape).astype(arrays[0].dtype)))
+        checked = checked.derived(kind, position)
+    inputs = [int(rng.integers(len(arrays)))]
+    checked.check_derivatives(rng, *arrays, inputs=inputs, differences=True, **options)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_case(seed):
+    """An ill-conditioned case proves nothing, so another is drawn in its place."""
+    for attempt in range(10):
+        try:
+            return check_one_case(np.random.default_rng([seed, attempt]))
+        except InconclusiveError:
+            continue
+    pytest.fail("every case drawn was ill-conditioned")
