@@ -13,4 +13,10 @@ NodeId reverse_derivative(Graph& graph, NodeId f, NodeId variable, NodeId cotang
 // J tangent, of the dimension of f. The tangent has the variable's dimension.
 NodeId forward_derivative(Graph& graph, NodeId f, NodeId variable, NodeId tangent);
 
+// J in row-major order.
+NodeId jacobian_matrix(Graph& graph, NodeId f, NodeId variable);
+
+// The trace of J, for f of the variable's dimension.
+NodeId jacobian_trace(Graph& graph, NodeId f, NodeId variable);
+
 }  // namespace kr

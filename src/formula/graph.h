@@ -106,6 +106,9 @@ struct LoopNest {
 // Row-major positions over `extents`, from 0.
 Affine packed(const std::vector<int64_t>& extents);
 
+// Position 0 at every point.
+Affine fixed_at_zero(size_t rank);
+
 // The least and the greatest position that `at` reaches over `extents`.
 std::array<int64_t, 2> position_range(const std::vector<int64_t>& extents, const Affine& at);
 

@@ -1,12 +1,38 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "base/names.h"
 
 namespace kr {
 
-// Every operator of the language. A description is the signature, a colon, and the meaning.
+class Call;
+struct Expr;
+
+// One operator of the language.
+struct Operator {
+  const char* name;
+  // The signature, a colon, and the meaning. The signature sets how many arguments it takes; those
+  // in square brackets are optional.
+  const char* description;
+  // Checks the arguments and builds the primitives.
+  Expr (*expand)(const Call& call);
+};
+
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> vector_operators();
+std::span<const Operator> tensor_operators();
+std::span<const Operator> complex_operators();
+std::span<const Operator> series_operators();
+std::span<const Operator> derivative_operators();
+
+// nullptr if there is none.
+const Operator* find_operator(std::string_view name);
+
+// Checks the number of arguments too.
+Expr expand(const Operator& row, const Call& call);
+
 std::span<const NamedEntry> operator_list();
 
 }  // namespace kr

@@ -11,8 +11,6 @@ namespace {
 // How many Concats and Gathers a Gather looks through. Unbounded, long chains take quadratic time.
 constexpr int kLookThroughDepth = 64;
 
-Affine fixed_at_zero(size_t rank) { return {0, std::vector<int64_t>(rank)}; }
-
 bool is_fixed(const Affine& at) {
   return std::ranges::all_of(at.strides, [](int64_t stride) { return stride == 0; });
 }
@@ -50,14 +48,23 @@ void check_positions(const std::vector<int64_t>& extents, const Affine& at, int6
   }
 }
 
-// The position that a Gather reads for its component k.
-int64_t source_position(const LoopNest& nest, int64_t k) {
-  int64_t position = nest.a.offset;
-  for (size_t axis = nest.extents.size(); axis-- > 0;) {
-    position += k % nest.extents[axis] * nest.a.strides[axis];
-    k /= nest.extents[axis];
+// The map that reads from a Gather's operand what `from` reads from the Gather. It is affine when
+// no step of `from` carries from one axis of the Gather into the next.
+std::optional<Affine> composed(const LoopNest& inner, const std::vector<int64_t>& extents,
+                               const Affine& from) {
+  Affine result{inner.a.offset, std::vector<int64_t>(extents.size())};
+  for (size_t axis = 0; axis < inner.extents.size(); ++axis) {
+    const auto digit = [&](int64_t k) { return k / inner.out.strides[axis] % inner.extents[axis]; };
+    Affine along{digit(from.offset), {}};
+    for (const int64_t stride : from.strides) along.strides.push_back(digit(stride));
+    const auto [least, greatest] = position_range(extents, along);
+    if (least < 0 || greatest >= inner.extents[axis]) return std::nullopt;
+    result.offset += along.offset * inner.a.strides[axis];
+    for (size_t k = 0; k < extents.size(); ++k) {
+      result.strides[k] += along.strides[k] * inner.a.strides[axis];
+    }
   }
-  return position;
+  return result;
 }
 
 // If the components that `from` picks out of `a` can be read from an operand of `a`, moves both
@@ -74,10 +81,9 @@ bool look_through(const Graph& graph, NodeId& a, const std::vector<int64_t>& ext
     return true;
   }
   if (node.op != Op::Gather) return false;
-  const LoopNest& inner = graph.nest(node);
-  if (inner.extents.size() > 1 && !is_fixed(from)) return false;
-  from.offset = source_position(inner, from.offset);
-  for (int64_t& stride : from.strides) stride *= inner.extents.empty() ? 0 : inner.a.strides[0];
+  std::optional<Affine> direct = composed(graph.nest(node), extents, from);
+  if (!direct) return false;
+  from = std::move(*direct);
   a = node.args[0];
   return true;
 }
@@ -100,6 +106,8 @@ Affine packed(const std::vector<int64_t>& extents) {
   }
   return at;
 }
+
+Affine fixed_at_zero(size_t rank) { return {0, std::vector<int64_t>(rank)}; }
 
 std::array<int64_t, 2> position_range(const std::vector<int64_t>& extents, const Affine& at) {
   std::array<int64_t, 2> range = {at.offset, at.offset};
@@ -126,6 +134,7 @@ NodeId Graph::gather(NodeId a, std::vector<int64_t> extents, Affine from) {
   for (int depth = 0; depth < kLookThroughDepth; ++depth) {
     if (!look_through(*this, a, nest.extents, nest.a)) break;
   }
+  nest = compacted(nest);
   if (dim(unrepeated(a)) == 1) return repeat(unrepeated(a), count);
   if (count == dim(a) && is_contiguous(nest.a)) return a;
   const bool one_component = is_fixed(nest.a);

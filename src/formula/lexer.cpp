@@ -1,0 +1,80 @@
+#include "formula/lexer.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
+
+namespace kr {
+namespace {
+
+// Longer symbols come before their prefixes.
+constexpr std::array<std::string_view, 19> kSymbols = {"**", "<=", ">=", "==", "!=", "<", ">",
+                                                       "|",  "+",  "-",  "*",  "/",  "(", ")",
+                                                       "[",  "]",  ",",  ";",  "="};
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_name_character(char c) {
+  return is_digit(c) || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || c == '_';
+}
+
+[[noreturn]] void reject_character(const Source& source, size_t position) {
+  const char c = source.text()[position];
+  const Span span{position, position + 1};
+  if (c < ' ' || c > '~') source.reject(span, "unexpected character: only ASCII text is allowed");
+  source.reject(span, "unexpected character '", c, "'", c == '^' ? " (a power is f**n)" : "",
+                c == '%' ? " (a remainder is Mod(f,g,0))" : "");
+}
+
+}  // namespace
+
+Token Lexer::scan(size_t position) const {
+  const std::string_view text = source_->text();
+  const size_t begin = std::min(text.find_first_not_of(" \t\r\n\f\v", position), text.size());
+  Token token;
+  token.span = {position, position};
+  token.starts_line = text.substr(position, begin - position).find('\n') != std::string_view::npos;
+  const std::string_view rest = text.substr(begin);
+  if (rest.empty()) return token;
+
+  size_t length = 0;
+  if (is_digit(rest[0]) || (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1]))) {
+    token.kind = Token::Kind::Number;
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), token.number);
+    length = end - rest.data();
+    if (error != std::errc()) {
+      const Span span{begin, begin + length};
+      source_->reject(span, "the number ", source_->quote(span), " is out of the range of float64");
+    }
+  } else if (is_name_character(rest[0])) {
+    token.kind = Token::Kind::Name;
+    length = std::ranges::find_if_not(rest, is_name_character) - rest.begin();
+  } else {
+    token.kind = Token::Kind::Symbol;
+    const auto* const symbol =
+        std::ranges::find_if(kSymbols, [&](std::string_view s) { return rest.starts_with(s); });
+    if (symbol == kSymbols.end()) reject_character(*source_, begin);
+    length = symbol->size();
+  }
+  token.text = rest.substr(0, length);
+  token.span = {begin, begin + length};
+  return token;
+}
+
+Token Lexer::take() { return std::exchange(next_, scan(next_.span.end)); }
+
+bool Lexer::accept(std::string_view symbol) {
+  if (next_.text != symbol) return false;
+  take();
+  return true;
+}
+
+void Lexer::expected(std::string_view wanted) const {
+  if (next_.kind == Token::Kind::End) {
+    source_->reject(next_.span, "expected ", wanted, " but the text ends");
+  }
+  source_->reject(next_.span, "expected ", wanted, " but found '", source_->quote(next_.span), "'");
+}
+
+}  // namespace kr

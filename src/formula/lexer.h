@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "formula/source.h"
+
+namespace kr {
+
+struct Token {
+  enum class Kind : uint8_t { End, Name, Number, Symbol };
+
+  Kind kind = Kind::End;
+  std::string_view text;
+  Span span;
+  double number = 0;
+  bool starts_line = false;
+};
+
+// Splits a source into tokens, and looks one ahead. A copy reads on without moving the original.
+class Lexer {
+ public:
+  explicit Lexer(const Source& source) : source_(&source), next_(scan(0)) {}
+
+  const Token& peek() const { return next_; }
+  Token take();
+  // Takes the next token if it is this symbol.
+  bool accept(std::string_view symbol);
+  // Throws an error that says what should have come in place of the next token.
+  [[noreturn]] void expected(std::string_view wanted) const;
+
+ private:
+  Token scan(size_t position) const;
+
+  const Source* source_;
+  Token next_;
+};
+
+}  // namespace kr

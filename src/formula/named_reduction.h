@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "formula/call.h"
+
+namespace kr {
+
+// Reads a call that gives a whole reduction: "Name_Reduction(...)", or Grad or Diff of a sum.
+// Any other call gives nothing.
+std::optional<Operand> read_named_reduction(std::string_view name, const Call& call);
+
+// Whether the name is one of those above that is not in the operator table.
+bool is_reduction_word(std::string_view name);
+
+}  // namespace kr

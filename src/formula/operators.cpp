@@ -1,0 +1,56 @@
+#include "formula/operators.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formula/call.h"
+
+namespace kr {
+namespace {
+
+constexpr std::array kFamilies = {elementwise_operators, vector_operators, tensor_operators,
+                                  complex_operators,     series_operators, derivative_operators};
+
+// Filled when the library loads, and never destroyed. A static inside a function would be guarded
+// by a lock, which a fork could leave held.
+struct OperatorList {
+  std::array<NamedEntry, 192> entries = {};
+  size_t count = 0;
+
+  OperatorList() noexcept {
+    for (const auto family : kFamilies) {
+      for (const Operator& row : family()) entries.at(count++) = {row.name, row.description};
+    }
+  }
+};
+
+const OperatorList kOperatorList;
+
+}  // namespace
+
+const Operator* find_operator(std::string_view name) {
+  for (const auto family : kFamilies) {
+    for (const Operator& row : family()) {
+      if (name == row.name) return &row;
+    }
+  }
+  return nullptr;
+}
+
+Expr expand(const Operator& row, const Call& call) {
+  const std::string_view description = row.description;
+  const std::string_view signature = description.substr(0, description.find(':'));
+  const size_t most = std::ranges::count(signature, ',') + 1;
+  const size_t least = most - std::ranges::count(signature, '[');
+  if (call.count() < least || call.count() > most) {
+    call.reject(signature, " takes ", least == most ? "" : cat(least, " or "), most,
+                most == 1 ? " argument" : " arguments", ", not ", call.count());
+  }
+  return row.expand(call);
+}
+
+std::span<const NamedEntry> operator_list() {
+  return {kOperatorList.entries.data(), kOperatorList.count};
+}
+
+}  // namespace kr

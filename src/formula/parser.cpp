@@ -1,0 +1,290 @@
+// Operator precedence parsing on two explicit stacks, so that nesting costs no call stack.
+#include "formula/parser.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/limits.h"
+#include "formula/call.h"
+#include "formula/lexer.h"
+#include "formula/named_reduction.h"
+#include "formula/operators.h"
+#include "formula/scope.h"
+
+namespace kr {
+namespace {
+
+enum class Level : uint8_t { Comparison, Dot, Sum, Product, Negation, Power };
+
+struct Symbol {
+  std::string_view text;
+  Level level;
+  std::string_view operator_name;
+  std::string_view action;
+  bool swaps_operands = false;
+};
+
+constexpr auto kInfix = std::to_array<Symbol>({
+    {"<", Level::Comparison, "LessThan", "compare"},
+    {"<=", Level::Comparison, "LessOrEqual", "compare"},
+    {">", Level::Comparison, "LessThan", "compare", true},
+    {">=", Level::Comparison, "LessOrEqual", "compare", true},
+    {"==", Level::Comparison, "Equal", "compare"},
+    {"!=", Level::Comparison, "NotEqual", "compare"},
+    {"|", Level::Dot, "Scalprod", "take the dot product"},
+    {"+", Level::Sum, "Add", "add"},
+    {"-", Level::Sum, "Subtract", "subtract"},
+    {"*", Level::Product, "Mult", "multiply"},
+    {"/", Level::Product, "Divide", "divide"},
+    {"**", Level::Power, "Powf", "take the power"},
+});
+constexpr Symbol kNegation = {"-", Level::Negation, "Minus", "negate"};
+
+// A symbol that waits for its right operand, or a bracket that waits to be closed.
+struct Pending {
+  const Symbol* symbol = nullptr;  // nullptr for a bracket
+  Span span;                       // of the symbol, or of the callee and the bracket
+  std::string_view callee = {};
+  std::string_view closer = {};
+  size_t first_operand = 0;
+  bool has_comma = false;
+};
+
+class Parser {
+ public:
+  Parser(Scope& scope, const Source& source) : scope_(scope), source_(source), lexer_(source) {}
+
+  // Any number of "name = expression;", and then the result.
+  Operand parse() {
+    while (at_definition()) {
+      const Token name = lexer_.take();
+      lexer_.take();
+      const Operand value = expression();
+      if (value.reduction) source_.reject(value.span, "a reduction can only be the whole formula");
+      if (!lexer_.accept(";")) lexer_.expected("';' and then the rest of the formula");
+      scope_.define(source_, name, value.node);
+    }
+    Operand result = expression();
+    if (lexer_.accept(";") && lexer_.peek().kind != Token::Kind::End) {
+      source_.reject(result.span, "only the last expression can go without a name");
+    }
+    for (const NodeId root : {result.node, result.weight}) {
+      scope_.check_no_placeholder(source_, result.span, root);
+    }
+    return result;
+  }
+
+ private:
+  bool at_definition() const {
+    if (lexer_.peek().kind != Token::Kind::Name) return false;
+    Lexer ahead = lexer_;
+    ahead.take();
+    return ahead.peek().text == "=";
+  }
+
+  // Reads up to a semicolon or the end.
+  Operand expression() {
+    do {
+      while (!read_operand()) {
+      }
+    } while (read_continuation());
+    Operand result = std::move(operands_.back());
+    operands_.clear();
+    if (result.node == kNoNode) source_.reject(result.span, "a list is not a formula");
+    return result;
+  }
+
+  // Takes one step where an operand is due, and says whether that completed it.
+  bool read_operand() {
+    const Token token = lexer_.peek();
+    if (token.kind == Token::Kind::Number) {
+      push(lexer_.take().span, scope_.graph().constant(token.number));
+      operands_.back().is_literal = true;
+      return true;
+    }
+    if (token.kind == Token::Kind::Name) return read_name();
+    if (closes_innermost(token)) {  // after an opening bracket or a comma
+      close_bracket();
+      return true;
+    }
+    if (token.text == "(" || token.text == "[") {
+      open_bracket({}, token.span.begin);
+    } else if (lexer_.accept("-")) {
+      pending_.push_back({.symbol = &kNegation, .span = token.span});
+    } else {
+      lexer_.expected("a variable, a number or an operator");
+    }
+    return false;
+  }
+
+  bool read_name() {
+    const Token name = lexer_.take();
+    const bool is_call = lexer_.peek().text == "(";
+    const bool is_variable = scope_.find(name.text) != kNoNode;
+    if (is_variable && !is_call) {
+      push(name.span, scope_.find(name.text));
+      return true;
+    }
+    const bool is_callable = find_operator(name.text) != nullptr || is_declaration(name.text) ||
+                             is_reduction_word(name.text);
+    const std::string shown = source_.quote(name.span);
+    if (is_callable && !is_call) lexer_.expected(cat("'(' after the operator ", shown));
+    if (!is_call) scope_.reject_unknown(source_, name);
+    if (!is_callable) {
+      if (is_variable) source_.reject(name.span, shown, " is not an operator (is a '*' missing?)");
+      source_.reject(name.span, "unknown operator ", shown, suggestion(name.text, operator_list()));
+    }
+    open_bracket(name.text, name.span.begin);
+    return false;
+  }
+
+  // Reads what follows an operand, and says whether another operand is due.
+  bool read_continuation() {
+    while (true) {
+      const Token token = lexer_.peek();
+      if (const auto* infix = std::ranges::find(kInfix, token.text, &Symbol::text);
+          infix != kInfix.end()) {
+        push_infix(*infix, lexer_.take().span);
+        return true;
+      }
+      const bool ends = token.kind == Token::Kind::End || token.text == ";";
+      if (token.kind != Token::Kind::Symbol && !ends) lexer_.expected("a symbol such as '*'");
+      while (top_symbol() != nullptr) apply_symbol();
+      if (pending_.empty()) {
+        if (!ends) source_.reject(token.span, "unexpected '", token.text, "'", hint_for(token));
+        return false;
+      }
+      if (ends) source_.reject(pending_.back().span, "this bracket is never closed");
+      if (lexer_.accept(",")) {
+        pending_.back().has_comma = true;
+        return true;
+      }
+      if (!closes_innermost(token)) {
+        source_.reject(token.span, "expected '", pending_.back().closer, "' but found '",
+                       token.text, "'", hint_for(token));
+      }
+      close_bracket();
+    }
+  }
+
+  static std::string_view hint_for(const Token& token) {
+    if (token.text == "[") return " (component m of f is Elem(f,m))";
+    return token.text == "=" ? " (a comparison is '==')" : "";
+  }
+
+  const Symbol* top_symbol() const { return pending_.empty() ? nullptr : pending_.back().symbol; }
+
+  bool closes_innermost(const Token& token) const {
+    return !pending_.empty() && top_symbol() == nullptr && token.text == pending_.back().closer;
+  }
+
+  void push(Span span, NodeId node) { operands_.push_back({.span = span, .node = node}); }
+
+  void push_infix(const Symbol& symbol, Span span) {
+    while (top_symbol() != nullptr && top_symbol()->level >= symbol.level &&
+           symbol.level != Level::Power) {
+      if (top_symbol()->level == Level::Comparison) {
+        source_.reject(span, "comparisons cannot be chained: write (a<b)*(b<c)");
+      }
+      apply_symbol();
+    }
+    pending_.push_back({.symbol = &symbol, .span = span});
+  }
+
+  void apply_symbol() {
+    const Pending pending = pending_.back();
+    pending_.pop_back();
+    const Symbol& symbol = *pending.symbol;
+    const size_t first = operands_.size() - (symbol.level == Level::Negation ? 1 : 2);
+    const Span span{std::min(pending.span.begin, operands_[first].span.begin),
+                    operands_.back().span.end};
+    if (symbol.swaps_operands) std::swap(operands_[first], operands_.back());
+    apply_call(symbol.operator_name, std::string(symbol.action), first, span);
+  }
+
+  void open_bracket(std::string_view callee, size_t begin) {
+    const Token bracket = lexer_.take();
+    if (++depth_ > kMaxNesting) {
+      source_.raise(KR_ERR_LIMIT, bracket.span,
+                    cat("the nesting of brackets exceeds the limit of ", kMaxNesting));
+    }
+    pending_.push_back({.span = {begin, bracket.span.end},
+                        .callee = callee,
+                        .closer = bracket.text == "(" ? ")" : "]",
+                        .first_operand = operands_.size()});
+  }
+
+  void close_bracket() {
+    const Pending bracket = pending_.back();
+    pending_.pop_back();
+    --depth_;
+    const Span span{bracket.span.begin, lexer_.take().span.end};
+    const size_t first = bracket.first_operand;
+    if (!bracket.callee.empty()) {
+      const Span name{span.begin, span.begin + bracket.callee.size()};
+      apply_call(bracket.callee, cat("apply ", source_.quote(name)), first, span);
+    } else if (bracket.closer == ")" && !bracket.has_comma && operands_.size() > first) {
+      operands_.back().span = span;
+    } else {
+      apply_call({}, "make a list", first, span);
+    }
+  }
+
+  // Replaces the operands from `first` on with the result. No name means a list.
+  void apply_call(std::string_view name, std::string action, size_t first, Span span) {
+    const Call call(scope_, source_, span, std::move(action), std::span(operands_).subspan(first));
+    Operand result = evaluate(name, call);
+    operands_.resize(first);
+    operands_.push_back(std::move(result));
+  }
+
+  Operand evaluate(std::string_view name, const Call& call) {
+    const Span span = call.span();
+    if (name.empty()) return {.span = span, .list = call.integers()};
+    if (is_declaration(name)) {
+      const Declaration declaration = read_declaration(source_, span, name, call.integers());
+      return {.span = span, .node = scope_.declare(source_, declaration)};
+    }
+    try {
+      if (std::optional<Operand> reduction = read_named_reduction(name, call)) return *reduction;
+      return {.span = span, .node = expand(*find_operator(name), call).id};
+    } catch (const Error& error) {
+      // The graph knows its limits but not the place in the text.
+      const bool has_place = std::string_view(error.what()).find('\n') != std::string_view::npos;
+      if (has_place) throw;
+      source_.raise(error.status(), span, error.what());
+    }
+  }
+
+  Scope& scope_;
+  const Source& source_;
+  Lexer lexer_;
+  std::vector<Operand> operands_;
+  std::vector<Pending> pending_;
+  int64_t depth_ = 0;
+};
+
+}  // namespace
+
+ParsedFormula parse(std::string_view formula, std::string_view aliases,
+                    std::optional<std::string_view> formula2) {
+  const Source source(formula, "formula");
+  Scope scope;
+  scope.declare_all(Source(aliases, "aliases"));
+  Operand result = Parser(scope, source).parse();
+  if (formula2) {
+    const Source second(*formula2, "formula2");
+    const Operand weight = Parser(scope, second).parse();
+    if (weight.reduction) second.reject(weight.span, "a weight cannot be a reduction");
+    if (result.weight != kNoNode) second.reject(weight.span, "the formula already has a weight");
+    result.weight = weight.node;
+  }
+  ParsedFormula parsed = std::move(scope).finish();
+  parsed.term = result.node;
+  parsed.weight = result.weight;
+  parsed.reduction = std::move(result.reduction);
+  return parsed;
+}
+
+}  // namespace kr

@@ -1,0 +1,176 @@
+#include "formula/printer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <utility>
+
+#include "base/error.h"
+
+namespace kr {
+namespace {
+
+// Deeper text gets a name. That keeps it within the parser's nesting limit, and bounds how often a
+// piece is copied into a longer one.
+constexpr int kDeepestText = 48;
+
+// How tightly a piece of text binds.
+enum class Binding : uint8_t { Comparison, Sum, Product, Negation, Atom };
+
+struct Text {
+  std::string text;
+  Binding binding = Binding::Atom;
+  int depth = 0;
+};
+
+std::string within(const Text& operand, Binding loosest) {
+  return operand.binding < loosest ? cat('(', operand.text, ')') : operand.text;
+}
+
+// The right operand always needs a tighter binding, since floats do not reassociate.
+Text infix(const Text& a, std::string_view symbol, const Text& b, Binding binding) {
+  const auto tighter = static_cast<Binding>(static_cast<int>(binding) + 1);
+  const Binding left = binding == Binding::Comparison ? tighter : binding;
+  return {cat(within(a, left), symbol, within(b, tighter)), binding};
+}
+
+// The language has no names for infinity and NaN, but it folds these quotients.
+Text number(double value) {
+  if (std::isnan(value)) return {"0/0", Binding::Product};
+  if (std::isinf(value)) return {value > 0 ? "1/0" : "-1/0", Binding::Product};
+  return {cat(value), std::signbit(value) ? Binding::Negation : Binding::Atom};
+}
+
+std::string list(const std::vector<int64_t>& values) {
+  std::string text = "[";
+  for (const int64_t value : values) text += cat(text.size() > 1 ? "," : "", value);
+  return text + "]";
+}
+
+std::string list(Affine at) {
+  at.strides.insert(at.strides.begin(), at.offset);
+  return list(at.strides);
+}
+
+Text gather(const std::string& operand, const LoopNest& nest) {
+  if (nest.extents.empty()) return {cat("Elem(", operand, ", ", nest.a.offset, ')')};
+  if (nest.a.strides == std::vector<int64_t>{1}) {
+    return {cat("Extract(", operand, ", ", nest.a.offset, ", ", nest.extents[0], ')')};
+  }
+  return {cat("Gather(", operand, ", ", list(nest.extents), ", ", list(nest.a), ')')};
+}
+
+std::string_view function_name(Op op) {
+  switch (op) {
+    case Op::Abs: return "Abs";
+    case Op::Floor: return "Floor";
+    case Op::Sqrt: return "Sqrt";
+    case Op::Rsqrt: return "Rsqrt";
+    case Op::Exp: return "Exp";
+    case Op::Exp2: return "Exp2";
+    case Op::Expm1: return "Expm1";
+    case Op::Log: return "Log";
+    case Op::Log1p: return "Log1p";
+    case Op::XLogX: return "XLogX";
+    case Op::Sin: return "Sin";
+    case Op::Cos: return "Cos";
+    case Op::Asin: return "Asin";
+    case Op::Acos: return "Acos";
+    case Op::Atan: return "Atan";
+    case Op::Tanh: return "Tanh";
+    case Op::Erf: return "Erf";
+    case Op::Sigmoid: return "Sigmoid";
+    case Op::Pow: return "Powf";
+    case Op::Atan2: return "Atan2";
+    case Op::Minimum: return "Minimum";
+    case Op::Maximum: return "Maximum";
+    case Op::Select: return "Select";
+    case Op::Sum: return "Sum";
+    case Op::Min: return "Min";
+    case Op::ArgMin: return "ArgMin";
+    case Op::Concat: return "Concat";
+    default: fail(KR_ERR_INTERNAL, "primitive ", static_cast<int>(op), " has no name");
+  }
+}
+
+// The operands that appear in the node's text: a square shows its operand once.
+std::span<const NodeId> shown_operands(const Node& node) {
+  const bool is_square = node.op == Op::Mul && node.args[0] == node.args[1];
+  return is_square ? node.operands().first(1) : node.operands();
+}
+
+Text spell(const Graph& graph, const Node& node, const std::vector<Text>& args,
+           std::span<const std::string> names) {
+  const auto arguments = [&] {
+    std::string text;
+    for (const Text& arg : args) text += cat(text.empty() ? "" : ", ", arg.text);
+    return text;
+  };
+  switch (node.op) {
+    case Op::Constant: return number(node.value);
+    case Op::Variable: return {names[node.index]};
+    case Op::Iota: return {cat("Iota(", node.dim, ')')};
+    case Op::Repeat:
+      if (args[0].text == "0") return {cat("Zero(", node.dim, ')')};
+      return {cat("SumT(", args[0].text, ", ", node.dim, ')')};
+    case Op::Pin: return args[0];
+    case Op::Neg: return {cat('-', within(args[0], Binding::Atom)), Binding::Negation};
+    case Op::Add: return infix(args[0], " + ", args[1], Binding::Sum);
+    case Op::Sub: return infix(args[0], " - ", args[1], Binding::Sum);
+    case Op::Mul:
+      if (args.size() == 1) return {cat("Square(", args[0].text, ')')};
+      return infix(args[0], "*", args[1], Binding::Product);
+    case Op::Div: return infix(args[0], "/", args[1], Binding::Product);
+    case Op::MulAdd:
+      return infix(infix(args[0], "*", args[1], Binding::Product), " + ", args[2], Binding::Sum);
+    case Op::Less: return infix(args[0], " < ", args[1], Binding::Comparison);
+    case Op::LessEqual: return infix(args[0], " <= ", args[1], Binding::Comparison);
+    case Op::Equal: return infix(args[0], " == ", args[1], Binding::Comparison);
+    case Op::NotEqual: return infix(args[0], " != ", args[1], Binding::Comparison);
+    case Op::Gather: return gather(args[0].text, graph.nest(node));
+    case Op::Contract: {
+      const LoopNest& nest = graph.nest(node);
+      return {cat("Contract(", arguments(), ", ", node.dim, ", ", list(nest.extents), ", ",
+                  list(nest.out), ", ", list(nest.a), ", ", list(nest.b), ')')};
+    }
+    default: return {cat(function_name(node.op), '(', arguments(), ')')};
+  }
+}
+
+}  // namespace
+
+std::string print(const Graph& graph, NodeId root, std::span<const std::string> names) {
+  const std::vector<NodeId> nodes = graph.reachable(std::array{root});
+  std::vector<int32_t> uses(graph.size());
+  for (const NodeId id : nodes) {
+    const Node node = graph[id];
+    for (const NodeId operand : shown_operands(node)) ++uses[operand];
+  }
+
+  std::string definitions;
+  int64_t named = 0;
+  const auto define = [&](const Text& value) {
+    std::string name = cat('t', ++named);
+    while (std::ranges::find(names, name) != names.end()) name = cat('t', ++named);
+    definitions += cat(name, " = ", value.text, ";\n");
+    return Text{name};
+  };
+  std::unordered_map<NodeId, Text> texts;
+  for (const NodeId id : nodes) {
+    const Node node = graph[id];
+    const bool is_shared = uses[id] > 1 && !node.operands().empty();
+    std::vector<Text> args;
+    int depth = 0;
+    for (const NodeId operand : shown_operands(node)) {
+      args.push_back(texts.at(operand));
+      depth = std::max(depth, args.back().depth + 1);
+      if (--uses[operand] == 0) texts.erase(operand);
+    }
+    Text text = spell(graph, node, args, names);
+    text.depth = depth;
+    texts[id] = is_shared || (depth > kDeepestText && id != root) ? define(text) : std::move(text);
+  }
+  return definitions + texts.at(root).text;
+}
+
+}  // namespace kr

@@ -1,0 +1,66 @@
+// Reverse mode: one sweep from f down to the variable.
+#include <ranges>
+#include <unordered_map>
+
+#include "formula/derivative.h"
+#include "formula/differential.h"
+
+namespace kr {
+namespace {
+
+// What operand number `operand` of node `id` receives of the node's cotangent.
+Differential pull_back(Graph& graph, NodeId id, size_t operand, Differential cotangent) {
+  Differentials algebra(graph);
+  const Node node = graph[id];
+  const int64_t dim = graph.dim(node.args[operand]);
+  if (node.op == Op::Concat) {
+    return algebra.gathered(cotangent, {dim}, {operand == 0 ? 0 : node.dim - dim, {1}});
+  }
+  if (node.op == Op::Gather || node.op == Op::Contract) {
+    const LoopNest nest = graph.nest(node);
+    if (node.op == Op::Gather) return algebra.scattered(cotangent, nest.extents, nest.a, dim);
+    const bool first = operand == 0;
+    const LoopNest turned{nest.extents, first ? nest.a : nest.b, nest.out, first ? nest.b : nest.a};
+    return algebra.contracted(cotangent, node.args[1 - operand], turned, dim);
+  }
+  if (is_fold(node.op)) cotangent.dim = dim;
+  const Differential share = algebra.times(cotangent, partial_derivative(graph, id, operand));
+  return dim == 1 ? algebra.total(share) : share;
+}
+
+}  // namespace
+
+NodeId reverse_derivative(Graph& graph, NodeId f, NodeId variable, NodeId cotangent) {
+  const std::vector<NodeId> nodes = graph.reachable(std::array{f});
+  // Only the nodes that vary with the variable get an entry.
+  std::unordered_map<NodeId, Differential> cotangents = {{variable, {}}};
+  const auto flows_to = [&](const Node& node, size_t operand) {
+    return cotangents.contains(node.args[operand]) && is_differentiable(node.op, operand);
+  };
+  for (const NodeId id : nodes) {
+    const Node node = graph[id];
+    for (size_t operand = 0; operand < node.operands().size(); ++operand) {
+      if (flows_to(node, operand)) cotangents.try_emplace(id);
+    }
+  }
+  if (!cotangents.contains(f)) return kNoNode;
+
+  Differentials algebra(graph);
+  cotangents[f] = algebra.from(graph.repeat(cotangent, graph.dim(f)));
+  for (const NodeId id : std::views::reverse(nodes)) {
+    const auto found = cotangents.find(id);
+    if (found == cotangents.end() || found->second.is_zero()) continue;
+    const Node node = graph[id];
+    const bool is_square = node.op == Op::Mul && node.args[0] == node.args[1];
+    for (size_t operand = 0; operand < (is_square ? 1 : node.operands().size()); ++operand) {
+      if (!flows_to(node, operand)) continue;
+      Differential share = pull_back(graph, id, operand, found->second);
+      if (is_square) share = algebra.times(share, Partial{.coefficient = 2});
+      Differential& so_far = cotangents.at(node.args[operand]);
+      so_far = algebra.plus(so_far, share);
+    }
+  }
+  return algebra.value(cotangents.at(variable));
+}
+
+}  // namespace kr

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formula/graph.h"
+#include "formula/lexer.h"
+#include "formula/parser.h"
+
+namespace kr {
+
+// What Vi(3), Vj(1,3) or Var(1,3,1) says.
+struct Declaration {
+  std::optional<int64_t> position;
+  int64_t dim = 0;
+  Category category = Category::Unused;
+  Span span;
+};
+
+// Whether `word` is Var, Vi, Vj, Pm or one of their old spellings.
+bool is_declaration(std::string_view word);
+
+// Checks the numbers that follow such a word.
+Declaration read_declaration(const Source& source, Span span, std::string_view word,
+                             std::span<const int64_t> numbers);
+
+// The graph, variables and names that the aliases, the formula and formula2 build up together.
+class Scope {
+ public:
+  Graph& graph() { return graph_; }
+
+  // Reads the aliases.
+  void declare_all(const Source& aliases);
+  // The variable at this position, declared now if it is new. A negative position gives a
+  // placeholder, which takes no input and must be gone by the end.
+  NodeId declare(const Source& source, const Declaration& declaration);
+  void define(const Source& source, const Token& name, NodeId value);
+  // kNoNode if nothing has this name.
+  NodeId find(std::string_view name) const;
+  [[noreturn]] void reject_unknown(const Source& source, const Token& name) const;
+  Category category(NodeId variable) const;
+
+  // Counts a derivative of f against a limit. Taking the same one again and again adds no nodes,
+  // so the limit on nodes does not bound the time.
+  void count_derivative(NodeId f);
+
+  void check_no_placeholder(const Source& source, Span span, NodeId root) const;
+  ParsedFormula finish() &&;
+
+ private:
+  void declare_alias(const Source& source, Lexer& lexer, int64_t place);
+
+  Graph graph_;
+  std::vector<Variable> variables_;
+  std::vector<Variable> placeholders_;  // position -1 first
+  std::map<std::string_view, NodeId> names_;
+  int64_t differentiated_nodes_ = 0;
+};
+
+// The value as an integer, if it is one that float64 holds exactly.
+std::optional<int64_t> as_integer(double value);
+
+}  // namespace kr
