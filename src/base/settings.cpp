@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <charconv>
 #include <climits>
 #include <cstdlib>
 #include <mutex>
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/numbers.h"
 #include "base/processors.h"
 
 namespace kr {
@@ -51,10 +51,9 @@ Setting find_setting(std::string_view name) {
   fail(KR_ERR_OPTION, "unknown setting \"", name, "\"", suggestion(name, setting_list()));
 }
 
-int64_t parse_number(std::string_view name, std::string_view text, int64_t most) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size() || number < 0 || number > most) {
+int64_t parse_count(std::string_view name, std::string_view text, int64_t most) {
+  const int64_t number = parse_number<int64_t>(text).value_or(-1);
+  if (number < 0 || number > most) {
     fail(KR_ERR_OPTION, name, " must be a whole number from 0 to ", most, ", not \"", text, "\"");
   }
   return number;
@@ -88,7 +87,7 @@ class Settings {
     if (setting == kCacheDir) {
       assign_folder(parse_folder(name, text));
     } else {
-      numbers_[setting] = parse_number(name, text, kRules[setting].most);
+      numbers_[setting] = parse_count(name, text, kRules[setting].most);
     }
   }
 

@@ -14,8 +14,8 @@ namespace kr::cpu {
 
 // The functions that every generated module defines.
 enum class Entry : uint8_t { PrepareParameters, PrepareRows, PrepareColumns, Tile };
-constexpr std::array kEntryNames = {"prepare_parameters", "prepare_rows", "prepare_columns",
-                                    "tile"};
+inline constexpr std::array kEntryNames = {"prepare_parameters", "prepare_rows", "prepare_columns",
+                                           "tile"};
 
 // Machine code, which stays loaded while anyone holds it.
 struct Module {

@@ -3,6 +3,7 @@
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm/Config/llvm-config.h>
@@ -30,7 +31,10 @@ constexpr const char* kBaseProcessor = "generic";
 constexpr std::array kFeatures = {"+sse2", "+avx2,+fma",
                                   "+avx512f,+avx512vl,+avx512dq,+avx512bw,+evex512", "+neon"};
 
-// Raise this with any change to how this file sets LLVM up.
+// The emitter interleaves independent chains of work, and the machine scheduler would undo that.
+constexpr std::array kCommandLine = {"kreduce", "-enable-misched=false"};
+
+// Raise this with any other change to how this file sets LLVM up.
 constexpr int kSetupVersion = 1;
 
 constexpr size_t kMiB = size_t{1} << 20;
@@ -50,7 +54,8 @@ const std::string& host_processor() {
   return name;
 }
 
-LLVMTargetRef find_native_target() {
+LLVMTargetRef start_llvm() {
+  LLVMParseCommandLineOptions(kCommandLine.size(), kCommandLine.data(), "");
   LLVMTargetRef target = nullptr;
   char* message = nullptr;
   if (LLVMInitializeNativeTarget() != 0 || LLVMInitializeNativeAsmPrinter() != 0 ||
@@ -64,7 +69,7 @@ LLVMTargetRef find_native_target() {
 class Compiler {
  public:
   explicit Compiler(Target target) {
-    static LLVMTargetRef native = find_native_target();
+    static LLVMTargetRef native = start_llvm();
     LLVMContextSetDiagnosticHandler(context_, note_diagnostic, this);
     machine_ =
         LLVMCreateTargetMachine(native, kTriple, kBaseProcessor, features_of(target.isa),
@@ -142,8 +147,10 @@ void require_memory(const std::string& source) {
 }  // namespace
 
 std::string describe_target(Target target) {
-  return cat(describe_compiler(), "; ", kTriple, " ", kBaseProcessor, " ", features_of(target.isa),
-             target.quick ? "; quick" : "; optimised", "; setup ", kSetupVersion);
+  std::string text = cat(describe_compiler(), "; ", kTriple, " ", kBaseProcessor, " ",
+                         features_of(target.isa), target.quick ? "; quick" : "; optimised");
+  for (const char* word : kCommandLine) text += cat(" ", word);
+  return cat(text, "; setup ", kSetupVersion);
 }
 
 std::string describe_compiler() {
