@@ -221,7 +221,7 @@ def main() -> None:
         "// Written by scripts/fit_polynomials.py. Coefficients start from the constant term.\n"
         "#pragma once\n",
         "#include <array>\n#include <cstdint>\n",
-        "namespace kr::cpu::math {\n// NOLINTBEGIN(modernize-use-std-numbers)\n",
+        "namespace kr::cpu::math {\n",
         *map(polynomial, FITS),
         split("kLn2F32", mp.ln2, (15, 24)),
         split("kLn2F64", mp.ln2, (41, 53)),
@@ -230,7 +230,7 @@ def main() -> None:
         split("kHalfPiF64", mp.pi / 2, (53, 53, 53)),
         split("kHalfPiUnfusedF64", mp.pi / 2, (33, 33, 33, 53)),
         two_over_pi(20),
-        "// NOLINTEND(modernize-use-std-numbers)\n}  // namespace kr::cpu::math\n",
+        "}  // namespace kr::cpu::math\n",
     ]
     HEADER.write_text("\n".join(sections), encoding="utf-8")
     subprocess.run(["clang-format-19", "-i", HEADER], check=True)

@@ -32,7 +32,7 @@ Lanes unary(Op op, const Lanes& x) {
     case Op::Abs: return abs(x);
     case Op::Floor: return floor(x);
     case Op::Sqrt: return sqrt(x);
-    case Op::Rsqrt: return zero_at_zero(x, 1 / sqrt(x));
+    case Op::Rsqrt: return zero_at_zero(x, 1 / sqrt(x));  // 1.5 ulp
     case Op::Exp: return exp(x);
     case Op::Exp2: return exp2(x);
     case Op::Expm1: return expm1(x);

@@ -48,6 +48,8 @@ Lanes scaled_expm1(const Lanes& x, int offset) {
 }  // namespace
 
 Lanes exp2_with(const Lanes& x, Table coefficients) {
+  // The hottest code of all, in as few instructions as may be. Rounding down rather than to nearest
+  // lets the scale alone make 0 and infinity, each just where it should.
   const Lanes bounded = clamp(x, -x.exponent_bias(), x.exponent_bias() + 1);
   const Lanes n = floor_of_small(bounded);
   const Lanes r = bounded - n;
@@ -57,7 +59,13 @@ Lanes exp2_with(const Lanes& x, Table coefficients) {
 
 Lanes exp2(const Lanes& x) { return exp2_with(x, table_for(x, kExp2F32, kExp2F64)); }
 
-Lanes exp(const Lanes& x) { return exp2(x * std::numbers::log2e); }
+Lanes exp(const Lanes& x) {
+  const Lanes scaled = x * std::numbers::log2e;
+  if (x.single()) return exp2(scaled);
+  // For the last float64 whose exp is finite, the product rounds up to 1024.
+  constexpr double kLastFinite = 709.782712893384;
+  return exp2(at_most(scaled, x + (std::nextafter(1024.0, 0.0) - kLastFinite)));
+}
 
 Lanes exp_of_pair(const Pair& x) {
   const double limit = exp_limit(x.high);

@@ -2,30 +2,33 @@
 
 #include "cpu/math_lanes.h"
 
-// Errors are the largest seen in either type, with and without fused multiply-add. Unless a comment
-// says otherwise they hold over the whole range, subnormal numbers included, and zeros, infinities
-// and NaN give what they give in C.
+// Every function is promised to within 4 ulp. Beside each is the largest error seen in millions of
+// arguments, in either type, with or without fused multiply-add. That holds over the whole range,
+// subnormal numbers included, and zeros, infinities and NaN give what they give in C.
 namespace kr::cpu::math {
 
-// Results below the normal range are 0. Exact at whole numbers, and never above 1 for x < 0.
+// 2.9 ulp, but results below the normal range are 0. Exact at whole numbers, and at most 1 for x <
+// 0.
 Lanes exp2(const Lanes& x);
-// As exp2, but the error grows by 2|x| ulp.
+// As exp2, and up to 2|x| ulp more.
 Lanes exp(const Lanes& x);
-Lanes expm1(const Lanes& x);
-Lanes tanh(const Lanes& x);
-Lanes sigmoid(const Lanes& x);
-Lanes erf(const Lanes& x);
+Lanes expm1(const Lanes& x);    // 2.1 ulp
+Lanes tanh(const Lanes& x);     // 2.7 ulp
+Lanes sigmoid(const Lanes& x);  // 2.4 ulp
+Lanes erf(const Lanes& x);      // 2.0 ulp
 
-Lanes log(const Lanes& x);
-Lanes log1p(const Lanes& x);
-Lanes pow(const Lanes& x, const Lanes& y);
+Lanes log(const Lanes& x);                  // 1.5 ulp, and 2.5 for x log(x)
+Lanes log1p(const Lanes& x);                // 1.5 ulp
+Lanes pow(const Lanes& x, const Lanes& y);  // 1.3 ulp
 
-Lanes sin(const Lanes& x);
-Lanes cos(const Lanes& x);
-Lanes asin(const Lanes& x);
-Lanes acos(const Lanes& x);
-Lanes atan(const Lanes& x);
-Lanes atan2(const Lanes& y, const Lanes& x);
+// These two branch to slower code for the lanes beyond 2^17 (in float64 2^40, or 2^20 on SSE2).
+Lanes sin(const Lanes& x);  // 2.4 ulp, and 3.1 for sin(x) / x
+Lanes cos(const Lanes& x);  // 2.1 ulp
+
+Lanes asin(const Lanes& x);                   // 2.4 ulp
+Lanes acos(const Lanes& x);                   // 1.3 ulp
+Lanes atan(const Lanes& x);                   // 2.1 ulp
+Lanes atan2(const Lanes& y, const Lanes& x);  // 2.2 ulp
 
 // The parts that pow is made of.
 

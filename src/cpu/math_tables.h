@@ -5,7 +5,6 @@
 #include <cstdint>
 
 namespace kr::cpu::math {
-// NOLINTBEGIN(modernize-use-std-numbers)
 
 // 2^r = 1 + r P(r).
 // On [0, 1], with an error of 1.3e-07.
@@ -155,5 +154,4 @@ inline constexpr std::array<uint64_t, 20> kTwoOverPi = {
     0xFE1DEB1CB129A73E, 0x06492EEA09D1921C, 0xB7246E3A424DD2E0, 0xFE5163ABDEBBC561,
     0xDB6295993C439041, 0xFC2757D1F534DDC0, 0xA2F9836E4E441529, 0x0000000000000000};
 
-// NOLINTEND(modernize-use-std-numbers)
 }  // namespace kr::cpu::math

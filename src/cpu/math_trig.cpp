@@ -42,7 +42,7 @@ Pair quarter_turns(const Lanes& x) {
   Ir& ir = x.ir();
   constexpr int kTableFraction = 64 * (kTwoOverPi.size() - 1);
   // x = significand * 2^(field - 1075). The window starts at a whole byte, and the significand is
-  // shifted by the bits that are left over.
+  // shifted by the bits that are left over. The product has 190 bits of fraction.
   const Lanes bits = x.bits();
   const Lanes spare = (kTableFraction - 190 + 1075 + 7) - (bits >> 52);
   const Lanes significand = (bits & (0x1p52 - 1)) | 0x1p52;
