@@ -40,6 +40,7 @@ int32_t Graph::checked_dim(int64_t dim) {
 }
 
 NodeId Graph::intern(const Node& node) {
+  ++requests_;
   if (const auto found = node_ids_.find(node); found != node_ids_.end()) return found->second;
   const NodeId id = size();
   if (id >= kMaxNodes) {

@@ -126,6 +126,8 @@ class Graph {
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   int32_t dim(NodeId id) const { return nodes_[id].dim; }
   const LoopNest& nest(const Node& node) const { return nests_[node.index]; }
+  // How often a node was asked for, new or not.
+  int64_t requests() const { return requests_; }
   // Whether every component is this constant.
   bool is_constant(NodeId id, double value) const;
   // The constant that every component is, if there is one.
@@ -185,6 +187,7 @@ class Graph {
   std::vector<LoopNest> nests_;
   std::unordered_map<Node, NodeId, NodeHash, SameNode> node_ids_;
   std::map<LoopNest, int32_t> nest_ids_;
+  int64_t requests_ = 0;
 };
 
 }  // namespace kr

@@ -10,7 +10,7 @@ namespace {
 
 // The first two arguments: what is differentiated, and in which variable.
 std::array<Expr, 2> function_and_variable(const Call& call) {
-  call.scope().count_derivative(call.formula(0).id);
+  call.scope().count_pass_over(call.formula(0).id);
   return {call.formula(0), call.variable(1)};
 }
 
@@ -58,7 +58,7 @@ Expr laplacian(const Call& call) {
   const auto [f, v] = function_and_variable(call);
   const NodeId slope = reverse_derivative(call.graph(), call.scalar(0).id, v.id, f.constant(1).id);
   if (slope == kNoNode) return call.constant(0);
-  call.scope().count_derivative(slope);
+  call.scope().count_pass_over(slope);
   return or_zeros(call, jacobian_trace(call.graph(), slope, v.id), 1);
 }
 

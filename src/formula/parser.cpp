@@ -247,6 +247,7 @@ class Parser {
       return {.span = span, .node = scope_.declare(source_, declaration)};
     }
     try {
+      scope_.check_steps();
       if (std::optional<Operand> reduction = read_named_reduction(name, call)) return *reduction;
       return {.span = span, .node = expand(*find_operator(name), call).id};
     } catch (const Error& error) {

@@ -11,7 +11,7 @@
 namespace kr {
 namespace {
 
-constexpr int64_t kMaxDifferentiatedNodes = 4 * kMaxNodes;
+constexpr int64_t kMaxSteps = 8 * kMaxNodes;
 
 constexpr std::array<std::string_view, 6> kWords = {"Vi", "Vj", "Pm", "Var", "Vx", "Vy"};
 
@@ -158,11 +158,13 @@ Category Scope::category(NodeId variable) const {
   return (position < 0 ? placeholders_[-1 - position] : variables_[position]).category;
 }
 
-void Scope::count_derivative(NodeId f) {
-  differentiated_nodes_ += std::ssize(graph_.reachable(std::array{f}));
-  if (differentiated_nodes_ > kMaxDifferentiatedNodes) {
-    fail(KR_ERR_LIMIT, "the formula's derivatives pass over more than the limit of ",
-         kMaxDifferentiatedNodes, " nodes");
+void Scope::count_pass_over(NodeId f) {
+  nodes_passed_ += std::ssize(graph_.reachable(std::array{f}));
+}
+
+void Scope::check_steps() const {
+  if (graph_.requests() + nodes_passed_ > kMaxSteps) {
+    fail(KR_ERR_LIMIT, "expanding the formula exceeds the limit of ", kMaxSteps, " steps");
   }
 }
 

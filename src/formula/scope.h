@@ -44,9 +44,10 @@ class Scope {
   [[noreturn]] void reject_unknown(const Source& source, const Token& name) const;
   Category category(NodeId variable) const;
 
-  // Counts a derivative of f against a limit. Taking the same one again and again adds no nodes,
-  // so the limit on nodes does not bound the time.
-  void count_derivative(NodeId f);
+  // Expanding the same large operator again and again adds no nodes, so the limit on nodes does not
+  // bound the time. A limit on steps does: building a node is one, and so is passing over one.
+  void count_pass_over(NodeId f);
+  void check_steps() const;
 
   void check_no_placeholder(const Source& source, Span span, NodeId root) const;
   ParsedFormula finish() &&;
@@ -58,7 +59,7 @@ class Scope {
   std::vector<Variable> variables_;
   std::vector<Variable> placeholders_;  // position -1 first
   std::map<std::string_view, NodeId> names_;
-  int64_t differentiated_nodes_ = 0;
+  int64_t nodes_passed_ = 0;
 };
 
 // The value as an integer, if it is one that float64 holds exactly.
