@@ -21,7 +21,7 @@ using kr::plan_of;
 namespace kr {
 namespace {
 
-constexpr std::array kOutputNames = {"0", "1"};
+constexpr std::array kOutputNames = {" of values", " of indices"};
 
 std::string input_names(const Plan& plan) {
   std::string names;
@@ -58,8 +58,8 @@ void run_buffers(const Plan& plan, const kr_buffer* inputs, int64_t n_inputs,
          n_outputs);
   }
   for (int64_t at = 0; at < n_outputs; ++at) {
-    tensors.push_back(to_tensor(required(outputs, "outputs")[at], {"output ", kOutputNames[at]},
-                                Accepts::Results));
+    const BufferName name = {"the output", n_outputs == 1 ? "" : kOutputNames[at]};
+    tensors.push_back(to_tensor(required(outputs, "outputs")[at], name, Accepts::Results));
   }
   const std::span<const Tensor> all = tensors;
   run(plan, all.first(n_inputs), ranges == nullptr ? nullptr : &ranges->ranges, all.last(n_outputs),

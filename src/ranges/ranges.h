@@ -12,8 +12,8 @@
 
 namespace kr {
 
-constexpr std::array kRangeArrayNames = {"ranges_i", "slices_i", "redranges_j",
-                                         "ranges_j", "slices_j", "redranges_i"};
+inline constexpr std::array kRangeArrayNames = {"ranges_i", "slices_i", "redranges_j",
+                                                "ranges_j", "slices_j", "redranges_i"};
 
 // Three arrays of sound structure, with all that is needed to check their bounds at once.
 struct RangesHalf {
