@@ -1,0 +1,50 @@
+# The C API as a C99 program sees it: through the header and the shared library alone.
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(FFI REQUIRED IMPORTED_TARGET libffi)
+
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+add_compile_options(-pedantic)
+add_compile_definitions(_GNU_SOURCE)
+
+add_library(c_support STATIC support.c arrays.c reference.c pair_counts.c)
+target_link_libraries(c_support PUBLIC kreduce::kreduce PkgConfig::CMOCKA Threads::Threads m)
+
+foreach(name abi bad_buffers bad_calls bad_ranges derivatives float_environment grid layouts options
+             plan plan_text ranges reductions)
+  add_executable(test_c_${name} test_${name}.c)
+  target_link_libraries(test_c_${name} PRIVATE c_support)
+  add_test(NAME c.${name} COMMAND test_c_${name})
+endforeach()
+target_compile_definitions(test_c_abi PRIVATE RELEASE="${PROJECT_VERSION}")
+target_compile_definitions(test_c_plan_text PRIVATE DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+
+add_executable(test_c_ffi test_ffi.c)
+target_link_libraries(test_c_ffi PRIVATE PkgConfig::CMOCKA PkgConfig::FFI ${CMAKE_DL_LIBS})
+if(KREDUCE_SANITIZE)  # The sanitizer looks for the C++ runtime at start-up, before any dlopen.
+  target_link_libraries(test_c_ffi PRIVATE -Wl,--no-as-needed stdc++)
+endif()
+target_compile_definitions(test_c_ffi PRIVATE LIBRARY="$<TARGET_FILE:kreduce>")
+add_dependencies(test_c_ffi kreduce)
+add_test(NAME c.ffi COMMAND test_c_ffi)
+
+add_test(NAME c.exports
+         COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:kreduce>
+                 -DHEADER=${PROJECT_SOURCE_DIR}/include/kreduce/kreduce.h
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
+
+# The example in the guide is built from the guide, and must print what its comment says.
+set(guide ${PROJECT_SOURCE_DIR}/docs/c-api.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${guide})
+file(READ ${guide} text)
+if(NOT text MATCHES "```c\n([^`]*prints ([0-9. ]+) \\*/[^`]*)```")
+  message(FATAL_ERROR "${guide} has no C example that says what it prints")
+endif()
+file(GENERATE OUTPUT guide.c CONTENT "${CMAKE_MATCH_1}")
+add_executable(test_c_guide ${CMAKE_CURRENT_BINARY_DIR}/guide.c)
+target_link_libraries(test_c_guide PRIVATE kreduce::kreduce)
+add_test(NAME c.guide COMMAND test_c_guide)
+set_tests_properties(c.guide PROPERTIES PASS_REGULAR_EXPRESSION "^${CMAKE_MATCH_2}\n$")
