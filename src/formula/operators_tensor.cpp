@@ -154,7 +154,7 @@ const Integers& loop_extents(const Call& call, size_t i) {
 Affine positions(const Call& call, size_t i, const Integers& extents, int64_t dim) {
   const Integers& list = call.list(i);
   if (list.size() != extents.size() + 1) {
-    call.reject_argument(i, call.text(i), " must hold an offset and ", extents.size(), " strides");
+    call.reject_argument(i, call.text(i), " must hold an offset, and then a stride for each loop");
   }
   Affine at{list[0], {list.begin() + 1, list.end()}};
   // Bounding the numbers first keeps the range from overflowing.
