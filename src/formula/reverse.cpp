@@ -1,6 +1,7 @@
 // Reverse mode: one sweep from f down to the variable.
 #include <ranges>
 #include <unordered_map>
+#include <utility>
 
 #include "formula/derivative.h"
 #include "formula/differential.h"
@@ -17,11 +18,11 @@ Differential pull_back(Graph& graph, NodeId id, size_t operand, Differential cot
     return algebra.gathered(cotangent, {dim}, {operand == 0 ? 0 : node.dim - dim, {1}});
   }
   if (node.op == Op::Gather || node.op == Op::Contract) {
-    const LoopNest nest = graph.nest(node);
+    LoopNest nest = graph.nest(node);
     if (node.op == Op::Gather) return algebra.scattered(cotangent, nest.extents, nest.a, dim);
-    const bool first = operand == 0;
-    const LoopNest turned{nest.extents, first ? nest.a : nest.b, nest.out, first ? nest.b : nest.a};
-    return algebra.contracted(cotangent, node.args[1 - operand], turned, dim);
+    if (operand == 1) std::swap(nest.a, nest.b);
+    std::swap(nest.out, nest.a);
+    return algebra.contracted(cotangent, node.args[1 - operand], nest, dim);
   }
   if (is_fold(node.op)) cotangent.dim = dim;
   const Differential share = algebra.times(cotangent, partial_derivative(graph, id, operand));
