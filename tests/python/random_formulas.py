@@ -1,11 +1,8 @@
 """Draws formulas of a given dimension, over variables named as in `checking`."""
 
 UNARY = [
-    *(
-        f"{name}({{}})"
-        for name in ["Sin", "Cos", "Atan", "Tanh", "Erf", "Sigmoid", "Abs", "ReLU", "Square"]
-    ),
-    *(f"{name}({{}})" for name in ["SinXDivX", "Step", "Sign", "Floor", "Normalize"]),
+    *(f"{name}({{}})" for name in ["Sin", "Cos", "Atan", "Tanh", "Erf", "Sigmoid", "SinXDivX"]),
+    *(f"{name}({{}})" for name in ["Abs", "ReLU", "Square", "Step", "Sign", "Floor", "Normalize"]),
     *(f"{name}(s1+Square({{}}))" for name in ["Log", "Log1p", "Sqrt", "Rsqrt", "Inv", "XLogX"]),
     *(f"{name}(Sin({{}})/2)" for name in ["Asin", "Acos", "Exp", "Expm1"]),
     "Exp(-Square({})/s1)",

@@ -117,3 +117,18 @@ def test_parts_that_depend_on_one_index_or_none(rng, formula):
     checked = Checked(formula, instruction_sets=INSTRUCTION_SETS)
     checked.check(*checked.draw(rng, 35, 37, np.float32))
     checked.check(*checked.draw(rng, 2, 3, np.float32, batch=(21,)))
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments"),
+    [
+        ("Sum_Reduction(x2|y2,1)", {"reduction": "Sum"}),
+        ("Sum_Reduction(x2|y2,0)", {"reduction": "Sum", "axis": 0}),
+        ("KMin_Reduction(x2|y2,3,0)", {"reduction": "KMin", "k": 3, "axis": 0}),
+        ("SumSoftMaxWeight_Reduction(x2|y2,y2,1)", {"reduction": "SoftMax", "formula2": "y2"}),
+    ],
+)
+def test_number_in_a_whole_reduction_is_the_axis_that_disappears(rng, text, arguments):
+    checked = Checked("x2|y2", **arguments)
+    checked.op = kreduce.Reduction(text, ["x2=Vi(2)", "y2=Vj(2)"])
+    checked.check(*checked.draw(rng, 4, 5))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import corpus
+from checking import Checked, plan
 from reference import Reference
 
 
@@ -31,3 +32,18 @@ def test_bounds_admit_direct_differences_and_refuse_an_expanded_square(rng, dtyp
     values, errors = result.values[..., 0], result.errors[..., 0]
     assert np.all(np.abs(direct - values) <= errors)
     assert np.mean(np.abs(expanded - values) > 100 * errors) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("reduction", "impostor"),
+    [
+        ("Sum", "Exp(x3|y3)*1.00003"),
+        ("LogSumExp", "Exp(x3|y3)+0.0001"),
+        ("ArgMin", "Exp(x3|y3)+0.1*Elem(y3,0)"),
+    ],
+)
+def test_slightly_wrong_float32_result_is_caught(rng, reduction, impostor):
+    checked = Checked("Exp(x3|y3)", reduction)
+    checked.op = plan(impostor, reduction)
+    with pytest.raises(AssertionError, match="entries are wrong"):
+        checked.check(*checked.draw(rng, 50, 12, np.float32))
