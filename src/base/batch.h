@@ -20,6 +20,8 @@ class BatchIndex {
     }
   }
 
+  int64_t operator[](int axis) const { return index_[axis]; }
+
   int64_t offset(const Extents& strides) const {
     int64_t total = 0;
     for (int axis = 0; axis < batch_->ndim; ++axis) total += index_[axis] * strides[axis];

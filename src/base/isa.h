@@ -8,7 +8,7 @@ namespace kr {
 // The CPU instruction sets that kernels are generated for. Avx2 includes FMA.
 enum class Isa : uint8_t { Sse2, Avx2, Avx512, Neon };
 
-constexpr std::array kIsaNames = {"sse2", "avx2", "avx512", "neon"};
+inline constexpr std::array kIsaNames = {"sse2", "avx2", "avx512", "neon"};
 
 constexpr int vector_bytes(Isa isa) {
   if (isa == Isa::Avx512) return 64;

@@ -97,8 +97,6 @@ Expansion expand(Schedule& schedule, NodeId sum, const SquaredDistance& distance
 void find_blocked_parts(Schedule& schedule) {
   const Graph& graph = schedule.graph;
   const std::vector<NodeId> nodes = graph.reachable(std::array{schedule.term, schedule.addend});
-  const bool pinned =
-      std::ranges::any_of(nodes, [&](NodeId id) { return graph[id].op == Op::Pin; });
   std::vector<Level> levels = levels_of(graph, schedule.inputs);
   for (const NodeId id : nodes) {
     if (schedule.contractions.size() == kMostContractions) break;
@@ -108,7 +106,7 @@ void find_blocked_parts(Schedule& schedule) {
     std::optional<Blocked> contraction = blocked(graph, levels, id, term, 0);
     if (!contraction) continue;
     const std::optional<SquaredDistance> distance = as_squared_distance(graph, levels, term);
-    if (distance && schedule.variant.expanded && !pinned &&
+    if (distance && schedule.variant.expanded && !schedule.pinned &&
         graph.dim(term) >= kNarrowestExpansion) {
       const NodeId dot = schedule.expansions.emplace_back(expand(schedule, id, *distance)).dot;
       levels = levels_of(graph, schedule.inputs);

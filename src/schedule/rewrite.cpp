@@ -15,6 +15,8 @@ struct Product {
   NodeId scale = kNoNode;   // of constants and parameters
   NodeId scalar = kNoNode;  // varies with the row or the column
   NodeId vector = kNoNode;
+
+  bool varies() const { return scalar != kNoNode || vector != kNoNode; }
 };
 
 class ScaleFolder {
@@ -77,6 +79,8 @@ class ScaleFolder {
 
   Product product(Product a, Product b) {
     const NodeId scale = scale_times(a.scale, b.scale);
+    // The scale now comes after a factor that it was written before.
+    if (a.varies() && b.varies()) guarded(scale);
     if (a.vector != kNoNode && b.vector != kNoNode && graph_.dim(a.vector) <= kShortVector) {
       return {scale, kNoNode, times(times(a.scalar, a.vector), times(b.scalar, b.vector))};
     }

@@ -79,7 +79,8 @@ class Hoister {
     (record != nullptr ? record->cost : schedule_.pair_cost) +=
         component_cost(node.op) * static_cast<double>(components);
     schedule_.widest = std::max<int64_t>(schedule_.widest, node.dim);
-    ++schedule_.nodes;
+    schedule_.code_size += std::max(component_cost(node.op), 0.5) *
+                           static_cast<double>(components <= kLongestUnrolled ? components : 1);
   }
 
   Schedule& schedule_;
@@ -121,6 +122,7 @@ Schedule make_schedule(const Statement& statement, Variant variant) {
     schedule.stored_term = graph.variable(stored_term, fold.term_dim);
     schedule.shift = graph.variable(stored_term + 1, fold.term_dim);
   }
+  for (NodeId id = 0; id < graph.size(); ++id) schedule.pinned |= graph[id].op == Op::Pin;
   if (!variant.gathered) find_blocked_parts(schedule);
   Hoister(schedule).run(statement.inputs.size());
   return schedule;

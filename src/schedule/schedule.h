@@ -60,6 +60,8 @@ struct Expansion {
   NodeId column;  // the column's point, in the columns' record
 };
 
+constexpr int32_t kLongestUnrolled = 16;
+
 struct Schedule {
   Variant variant;
   Fold fold;
@@ -82,8 +84,13 @@ struct Schedule {
   std::optional<Blocked> product;  // a wide addend over columns, after the rest of the formula
   double pair_cost = 0;            // in vector instructions
   int64_t widest = 1;              // the largest dimension that is computed
-  int64_t nodes = 0;
+  double code_size = 0;  // in vector instructions, with vectors up to kLongestUnrolled unrolled
+  bool pinned = false;   // sums over components must keep one order
 
+  bool is_stored(NodeId id) const {
+    return parameters.offsets.contains(id) || rows.offsets.contains(id) ||
+           columns.offsets.contains(id);
+  }
   NodeId add_variable(const std::string& name, Level level, int32_t dim);
 };
 

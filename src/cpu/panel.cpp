@@ -1,0 +1,178 @@
+#include "cpu/panel.h"
+
+#include <bit>
+#include <cstring>
+#include <type_traits>
+
+namespace kr::cpu {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+
+}  // namespace
+
+template <class T>
+Panel<T>::Panel(const Design& design, const RowResults<T>& results, Lanes lanes)
+    : fold_(design.schedule.fold),
+      tiling_(design.tiling),
+      results_(results),
+      lanes_(design.tiling.lanes),
+      whole_blocks_(lanes == Lanes::Columns),
+      entries_(results.entries()) {}
+
+template <class T>
+int64_t Panel<T>::state_bytes() const {
+  const int64_t thresholds = fold_.family == Family::KLeast ? fold_.term_dim : 0;
+  return round_up((results_.cells() * 8 + thresholds * tiling_.real_bytes) * lanes_, kAlignment);
+}
+
+template <class T>
+int64_t Panel<T>::result_bytes() const {
+  const int64_t vector = lanes_ * tiling_.real_bytes;
+  int64_t per_component = 0;
+  if (fold_.family == Family::Least) per_component = 2 * vector;
+  if (fold_.family == Family::KLeast)
+    per_component = tiling_.tile_columns * tiling_.candidate_bytes();
+  if (fold_.family == Family::Store) per_component = tiling_.tile_columns * vector;
+  return round_up(per_component * fold_.term_dim, kAlignment);
+}
+
+template <class T>
+int64_t Panel<T>::row_bytes() const {
+  static_assert(sizeof(Destination) == sizeof(Ranked));
+  return round_up(checked_product(entries_ + 1, rows_per_block() * sizeof(Ranked)), kAlignment);
+}
+
+template <class T>
+void Panel<T>::place(std::byte* memory, int64_t blocks) {
+  state_ = memory;
+  tile_results_ = state_ + blocks * state_bytes();
+  destinations_ = reinterpret_cast<Destination*>(tile_results_ + blocks * result_bytes());
+  selections_ = reinterpret_cast<Ranked*>(destinations_ + blocks * rows_per_block());
+}
+
+template <class T>
+template <class Body>
+void Panel<T>::each_lane(Body body) const {
+  for (int64_t block = 0, row = 0; row < rows_; ++block, row += rows_per_block()) {
+    const int64_t used = whole_blocks_ ? lanes_ : std::min<int64_t>(lanes_, rows_ - row);
+    for (int lane = 0; lane < used; ++lane) body(whole_blocks_ ? row : row + lane, block, lane);
+  }
+}
+
+template <class T>
+void Panel<T>::start(int64_t rows) {
+  rows_ = rows;
+  const int64_t blocks = ceil_div(rows, rows_per_block());
+  for (int64_t block = 0; fold_.sums() && block < blocks; ++block) {
+    start_sums(fold_, reinterpret_cast<double*>(state_) + block * results_.cells() * lanes_,
+               lanes_);
+  }
+  for (int64_t row = 0; fold_.selects() && row < rows; ++row) {
+    for (int64_t c = 0; c < fold_.term_dim; ++c) selection(row, c).start();
+  }
+  if (fold_.family != Family::KLeast) return;
+  // Lanes without a row let nothing pass.
+  T* thresholds = reinterpret_cast<T*>(state_);
+  std::fill_n(thresholds, blocks * fold_.term_dim * lanes_, -std::numeric_limits<T>::infinity());
+  each_lane([&](int64_t, int64_t block, int lane) {
+    for (int64_t c = 0; c < fold_.term_dim; ++c) {
+      thresholds[(block * fold_.term_dim + c) * lanes_ + lane] = std::numeric_limits<T>::infinity();
+    }
+  });
+}
+
+template <class T>
+void Panel<T>::absorb(const TileColumns& tile, int64_t candidates) {
+  if (fold_.family == Family::Least) absorb_least(tile);
+  if (fold_.family == Family::KLeast) absorb_candidates(tile, candidates);
+  if (fold_.family == Family::Store) store_terms(tile);
+}
+
+template <class T>
+void Panel<T>::absorb_least(const TileColumns& tile) {
+  using Step = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+  const T* found = reinterpret_cast<const T*>(tile_results_);
+  const int64_t dim = fold_.term_dim;
+  for (int64_t c = 0; c < dim; ++c) {
+    each_lane([&](int64_t row, int64_t block, int lane) {
+      if (tile.count(lane) == 0) return;
+      const T* least = found + (block * dim + c) * 2 * lanes_ + lane;
+      const int64_t column = tile.first[lane] + tile.offsets[std::bit_cast<Step>(least[lanes_])];
+      selection(row, c).offer({Selection::key_of(*least, Family::Least), column});
+    });
+  }
+}
+
+template <class T>
+void Panel<T>::absorb_candidates(const TileColumns& tile, int64_t candidates) {
+  const std::byte* entry = tile_results_;
+  for (int64_t k = 0; k < candidates; ++k, entry += tiling_.candidate_bytes()) {
+    Candidate candidate{};
+    std::memcpy(&candidate, entry, sizeof candidate);
+    const T* terms = reinterpret_cast<const T*>(entry + sizeof candidate);
+    T* thresholds = reinterpret_cast<T*>(state_) +
+                    (candidate.block * fold_.term_dim + candidate.component) * lanes_;
+    for (uint64_t lanes = candidate.lanes; lanes != 0; lanes &= lanes - 1) {
+      const int lane = std::countr_zero(lanes);
+      // The threshold may have dropped since the kernel read it.
+      if (terms[lane] > thresholds[lane] || candidate.column >= tile.count(lane)) continue;
+      const int64_t row = whole_blocks_ ? candidate.block : candidate.block * lanes_ + lane;
+      if (row >= rows_) break;
+      Selection best = selection(row, candidate.component);
+      const int64_t column = tile.first[lane] + tile.offsets[candidate.column];
+      if (!best.offer({Selection::key_of(terms[lane], Family::KLeast), column})) continue;
+      const auto threshold = static_cast<T>(best.threshold());
+      thresholds[lane] = threshold;
+      if (whole_blocks_) std::fill_n(thresholds, lanes_, threshold);
+    }
+  }
+}
+
+template <class T>
+void Panel<T>::store_terms(const TileColumns& tile) {
+  const int64_t dim = fold_.term_dim;
+  each_lane([&](int64_t row, int64_t block, int lane) {
+    const T* terms = reinterpret_cast<const T*>(tile_results_) +
+                     block * tiling_.tile_columns * dim * lanes_ + lane;
+    const RowOutput<T> out = results_.values(destinations_[row]);
+    for (int64_t c = 0; c < dim; ++c) {
+      T* to = out.data + tile.first[lane] * out.rank_stride + c * out.component_stride;
+      for (int64_t step = 0, count = tile.count(lane); step < count; ++step) {
+        to[tile.offsets[step] * out.rank_stride] = terms[(step * dim + c) * lanes_];
+      }
+    }
+  });
+}
+
+template <class T>
+void Panel<T>::finish(std::byte* partials, Progress& progress) {
+  if (fold_.family == Family::Store) return;
+  constexpr int64_t kSlowToSort = 1024;
+  double* cells = reinterpret_cast<double*>(state_);
+  const int64_t block_cells = results_.cells() * lanes_;
+  const auto deliver = [&](int64_t row, PartialSums sums) {
+    const RowState state{sums, selections_ + row * entries_};
+    if (partials != nullptr) {
+      results_.copy(results_.at(partials + row * results_.bytes()), state);
+    } else {
+      results_.finish(state, destinations_[row]);
+    }
+    if (entries_ > kSlowToSort) progress.poll();
+  };
+  each_lane([&](int64_t row, int64_t block, int lane) {
+    const PartialSums sums{cells + block * block_cells + lane, lanes_};
+    if (!whole_blocks_) {
+      deliver(row, sums);
+      return;
+    }
+    const PartialSums first{cells + block * block_cells, lanes_};
+    if (lane > 0 && fold_.sums()) merge_sums(fold_, first, sums);
+    if (lane == lanes_ - 1) deliver(row, first);
+  });
+}
+
+template class Panel<float>;
+template class Panel<double>;
+
+}  // namespace kr::cpu

@@ -1,0 +1,70 @@
+#pragma once
+
+// The memory that generated code and its driver share.
+//
+// A block is `lanes` rows, one per vector lane, stored [value][lane]. A tile is a run of columns,
+// stored [column][value], or [column][value][lane] in the gathered variant. One call of the tile
+// function meets a panel of blocks with one tile:
+//
+//   tile(parameters, rows, blocks, columns, count, state, results, scratch)
+//
+//   family      state, per block           results
+//   Sum         double [sum][lane]
+//   ShiftedSum  double [shift, sum][lane]
+//   Least                                  [block][component][least term, its column][lane]
+//   KLeast      [component][lane], the     as many as it returns of: a Candidate, then [lane] terms
+//               thresholds
+//   Store                                  [block][column][component][lane]
+//
+// The three prepare functions fill in the hoisted values of records, and return nonzero if a folded
+// scale is extreme:
+//
+//   prepare(parameters, records, count, scratch)
+
+#include <cstdint>
+
+#include "base/isa.h"
+#include "schedule/schedule.h"
+
+namespace kr::cpu {
+
+constexpr int kMostLanes = 32;
+
+// Contractions take columns in groups that divide both this and the size of a tile. The last group
+// may reach past the count.
+constexpr int64_t kColumnGroup = 12;
+
+// Sums over components go in chunks: the rows of one chunk stay in L1, and rounding errors grow
+// with the chunk and not with the dimension.
+constexpr int64_t kComponentChunk = 128;
+
+// Some lanes of one block have a term that is not above their threshold.
+struct Candidate {
+  int64_t block;
+  int64_t column;
+  int64_t component;
+  uint64_t lanes;
+};
+
+// The start of the scratch memory.
+struct alignas(64) ScratchHeader {
+  int32_t counts[kMostLanes];  // gathered variant: how many of the tile's columns each lane has
+  int64_t recomputed;          // counts the times that an expanded distance cancelled
+};
+
+struct Tiling {
+  Isa isa;
+  int64_t real_bytes;
+  int register_lanes;
+  int lanes;
+  int32_t longest_unrolled;
+  int64_t block_stride;   // in reals
+  int64_t column_stride;  // in reals
+  int64_t tile_columns;   // the most in a tile
+
+  int64_t candidate_bytes() const { return int64_t{sizeof(Candidate)} + lanes * real_bytes; }
+};
+
+Tiling choose_tiling(const Schedule& schedule, Isa isa);
+
+}  // namespace kr::cpu
