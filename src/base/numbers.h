@@ -10,8 +10,9 @@ namespace kr {
 template <class Number, class... Format>
 std::optional<Number> parse_number(std::string_view text, Format... format) {
   Number number{};
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number, format...);
+  const char* begin = text.data();
+  const char* end = begin + text.size();
+  const auto result = std::from_chars(begin, end, number, format...);
   if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
   return number;
 }

@@ -24,9 +24,10 @@ class Cells {
     }
     std::iota(members_.begin(), members_.end(), int64_t{0});
     uint16_t comparisons = 0;
-    std::ranges::stable_sort(members_, [&](int64_t a, int64_t b) {
+    std::ranges::sort(members_, [&](int64_t a, int64_t b) {
       if (++comparisons == 0) progress.poll();
-      return std::ranges::lexicographical_compare(key_of(a), key_of(b));
+      const auto [mine, theirs] = std::ranges::mismatch(key_of(a), key_of(b));
+      return mine == key_of(a).end() ? a < b : *mine < *theirs;
     });
   }
 

@@ -132,6 +132,27 @@ TEST(many_cells_give_few_intervals_and_one_order_for_equal_points) {
   }
 }
 
+static int32_t cancel(double done, void* calls) {
+  *(int*)calls += done >= 0 && done <= 1;
+  return 1;
+}
+
+TEST(a_long_grid_can_be_cancelled_and_leaves_the_orders_untouched) {
+  const int64_t count = 200000;
+  const Array* x = lattice_points(FLOAT32, DIMS(count, 3), 0, 0x1p-20, 1 << 20);
+  const Array* order_x = new_array(INT64, PACKED, DIMS(count));
+  const Array* order_y = new_array(INT64, PACKED, DIMS(count));
+  kr_options* options = new_options();
+  int calls = 0;
+  assert_ok(kr_options_set_progress(options, cancel, &calls, &failure));
+  kr_ranges* ranges = NULL;
+  assert_refused(KR_ERR_CANCELLED, "cancelled",
+                 kr_ranges_from_grid(&x->buffer, &x->buffer, 1e-9, 0.05, &order_x->buffer,
+                                     &order_y->buffer, options, &ranges, &failure));
+  assert_int_equal(calls, 1);
+  assert_int_equal(written(order_x) + written(order_y), 0);
+}
+
 TEST(counting_neighbours_through_a_grid_equals_counting_over_all_pairs) {
   const kr_plan* plan = new_plan("Step(9-SqDist(x,y))", "x=Vi(2), y=Vj(2)", "Sum", 1, 0);
   const Array* x = lattice_points(FLOAT32, DIMS(400, 2), -15, 1, 30);
@@ -154,6 +175,7 @@ int main(void) {
       ENTRY(extreme_scales_lose_no_pair),
       ENTRY(a_block_is_one_cell_and_far_cells_are_dropped),
       ENTRY(many_cells_give_few_intervals_and_one_order_for_equal_points),
+      ENTRY(a_long_grid_can_be_cancelled_and_leaves_the_orders_untouched),
       ENTRY(counting_neighbours_through_a_grid_equals_counting_over_all_pairs),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
