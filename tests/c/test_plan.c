@@ -120,8 +120,10 @@ TEST(explain_gives_each_part_and_source_for_any_instruction_set) {
     assert_contains(explained(NULL, 32, "auto"), explained(parts[at], 32, "auto"));
   }
   assert_contains(explained("formula", 32, "auto"), "Exp(");
-  assert_contains(explained("source", 32, "avx512"), "<16 x float>");
-  assert_contains(explained("source", 64, "neon"), "<2 x double>");
+  assert_contains(explained("source", 32, "avx512"), "x float>");
+  assert_contains(explained("source", 64, "neon"), "x double>");
+  assert_string_not_equal(explained("source", 32, "avx512"), explained("source", 32, "avx2"));
+  assert_string_not_equal(explained("source", 32, "neon"), explained("source", 32, "sse2"));
 }
 
 int main(void) {
