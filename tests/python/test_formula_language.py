@@ -1,8 +1,8 @@
 """Spellings, operators and corner cases that KeOps lacks, so that its corpus cannot check them."""
 
 import math
+from fractions import Fraction
 
-import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -128,10 +128,12 @@ def test_power_has_finite_derivatives_at_a_base_of_zero():
 def test_sin_x_div_x_and_its_derivatives_are_accurate_near_zero(dtype, order):
     x = column([0, 1e-30, -1e-8, 1e-4, 0.01, -0.3, 0.7, 0.999], dtype)
     op = plan("Grad(" * order + "SinXDivX(x1)" + ",x1,1)" * order)
-    with mpmath.workdps(60):
-        series = [(-1) ** (k // 2) / mpmath.factorial(k + 1) * (1 - k % 2) for k in range(40)]
-        derived = [series[k] * mpmath.ff(k, order) for k in range(order, 40)]
-        expected = [float(mpmath.polyval(derived[::-1], float(point))) for point in x[:, 0]]
+    series = {
+        k - order: Fraction((-1) ** (k // 2) * math.perm(k, order), math.factorial(k + 1))
+        for k in range(order + order % 2, 40, 2)
+    }
+    points = map(Fraction, x[:, 0].tolist())
+    expected = [float(sum(c * point**k for k, c in series.items())) for point in points]
     assert_allclose(op(x), column(expected), rtol=4 * np.finfo(dtype).eps)
 
 
