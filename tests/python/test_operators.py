@@ -14,7 +14,7 @@ def calls(operands, names):
 # F, G and H are signed vectors of dimension D = R * R, P is positive and T is a scalar. All of them
 # depend on x, each in its own way, so one derivative covers every operand.
 CALLS = {
-    **calls("{F}", "Minus Exp Expm1 Log1p Asin Acos Square Abs Sign Step ReLU"),
+    **calls("{F}", "Minus Exp Exp2 Expm1 Log1p Asin Acos Square Abs Sign Step ReLU"),
     **calls("4*{G}", "Sin Cos Atan Tanh Erf Sigmoid SinXDivX Floor"),
     **calls("{P}", "Log Inv Sqrt Rsqrt XLogX"),
     **calls("{F},{G}", "Add Subtract Mult Atan2 Minimum Maximum"),
@@ -25,6 +25,7 @@ CALLS = {
     "Pow": "Pow({G},5)+Pow({P},-3)",
     "Powf": "Powf({P},{G})",
     "IfElse": "IfElse({F},{G},{H})",
+    "Select": "Select({F}<0,{G},{H})",
     "Clamp": "Clamp(3*{G},{F}-1,{P})",
     "Round": "Round({G},1)+Round(100*{F},-1)",
     "Mod": "Mod(5*{G},{P},{F})",
@@ -34,6 +35,8 @@ CALLS = {
     "Zero": "Concat(Zero({D}),{F})",
     **calls("{F}", "Sum Min Max ArgMin ArgMax SqNorm2 Norm2 Normalize AutoFactorize"),
     **calls("{F},{G}", "Concat Scalprod SqDist TensorProd"),
+    "Iota": "Iota({D})*{F}",
+    "BSpline": "BSpline((Iota({D})+{F}/4)/{D},Elem({G},1)/4+0.5,2)",
     "SumT": "SumT({T},{D})",
     "Elem": "Elem({F},{R})",
     "ElemT": "ElemT({T},{D},{R})",
@@ -49,8 +52,10 @@ CALLS = {
     "Factorize": "Factorize(Exp({F})*{F},{F})",
     "MatVecMult": "MatVecMult({F},Extract({G},1,2))",
     "VecMatMult": "VecMatMult(Extract({G},1,2),{F})",
-    "TensorDot": "TensorDot({F},{G},[{R},{R}],[2,{R},{R}//2],[0],[1],[2,0,1])",
-    "Kron": "Kron({F},Extract({G},1,3),[2,{D}//2],[3,1])",
+    "TensorDot": "TensorDot({F},{G},[{R},{R}],[2,{R},{half_R}],[0],[1],[2,0,1])",
+    "Gather": "Gather({F},[2,{R},{R}],[{R}-1,0,-1,{R}])",
+    "Contract": "Contract({F},{G},2*{R},[{R},{R}],[1,1,1],[0,1,{R}],[{R},0,-1])",
+    "Kron": "Kron({F},Extract({G},1,3),[2,{half_D}],[3,1])",
     **calls("{G}", "ComplexReal ComplexImag ComplexAbs ComplexSquareAbs ComplexAngle ComplexSum"),
     **calls("{G}", "Real2Complex Imag2Complex ComplexExp1j Conj ComplexExp"),
     **calls("{F},{P}", "ComplexAdd ComplexSubtract ComplexMult ComplexDivide"),
@@ -62,20 +67,18 @@ CALLS = {
     **calls("{F}*a{D}+(a{D}|{G})*{H},a{D}", "TraceOperator SumLinOperator"),
     "AdjointOperator": "AdjointOperator({F}*a{D}+(a{D}|{G})*{H},a{D},{P})",
 }
-WITHOUT_DERIVATIVE = {"BSpline"}
 
 
 def formula_for(name, root):
     dim = root * root
     x, y, b = (f"{letter}{dim}" for letter in "xyb")
-    call = CALLS[name].replace("{D}-2", str(dim - 2)).replace("2*{D}", str(2 * dim))
-    call = call.replace("{D}//2", str(dim // 2)).replace("{R}//2", str(root // 2))
     operands = {"F": f"({x}*{y})", "G": f"({x}-{b})", "H": f"Sin({x}+{y})", "P": f"(2+{x}*{b})"}
-    return call.format(D=dim, R=root, X=x, T=f"({x}|{b})", **operands)
+    sizes = {"D": dim, "R": root, "half_D": dim // 2, "half_R": root // 2}
+    return CALLS[name].format(**sizes, X=x, T=f"({x}|{b})", **operands)
 
 
 def test_every_operator_is_covered():
-    assert set(kreduce.operators()) - {"Var"} == set(CALLS) | WITHOUT_DERIVATIVE
+    assert set(kreduce.operators()) - {"Var"} == set(CALLS)
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -124,10 +127,10 @@ def test_b_spline_with_a_repeated_knot(rng, dtype, knots, degree):
     "formula",
     [
         "Concat(x{d},y{d})*Concat(b{d},a{d})",
-        "Extract(Concat(Concat(x{d}*y{d},x1),Sin(b{d})),{d}//2,{d})",
-        "ExtractT(Extract(x{d}*y{d},3,{d}//2),1,{d})+ElemT(x{d}|y{d},{d},{d}//2)",
+        "Extract(Concat(Concat(x{d}*y{d},x1),Sin(b{d})),{h},{d})",
+        "ExtractT(Extract(x{d}*y{d},3,{h}),1,{d})+ElemT(x{d}|y{d},{d},{h})",
         "SqDist(Concat(x{d},a3),Concat(b3,y{d}))",
-        "Sum(Extract(x{d},1,{d}//2)*Extract(y{d},{d}//2,{d}//2))*y{d}",
+        "Sum(Extract(x{d},1,{h})*Extract(y{d},{h},{h}))*y{d}",
         "Normalize(x{d}-y{d})*Max(x{d}*y{d})+OneHot(ArgMin(x{d}+y{d}),{d})",
         "VecMatMult(MatVecMult(TensorProd(x3,y{d}),a{d}),TensorProd(y3,x{d}))",
         "ComplexSum(ComplexMult(ComplexExp1j(x{d}*y{d}),Conj(Real2Complex(b{d}))))",
@@ -135,8 +138,7 @@ def test_b_spline_with_a_repeated_knot(rng, dtype, knots, degree):
 )
 @pytest.mark.parametrize("dim", [17, 130])
 def test_rearrangements_of_wide_vectors_compose(rng, formula, dim):
-    formula = formula.replace("{d}//2", str(dim // 2)).format(d=dim)
-    checked = Checked(formula, instruction_sets=INSTRUCTION_SETS)
+    checked = Checked(formula.format(d=dim, h=dim // 2), instruction_sets=INSTRUCTION_SETS)
     checked.check_derivatives(rng, *checked.draw(rng, 19, 13), inputs=[0], kinds=["vjp"])
 
 

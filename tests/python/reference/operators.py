@@ -69,6 +69,7 @@ ELEMENTWISE = {
     "Equal": operator.eq,
     "NotEqual": operator.ne,
     "Exp": exp,
+    "Exp2": lambda f: exp(f * np.log(np.longdouble(2))),
     "Expm1": elementwise(np.expm1, lambda e, _: e + 1),
     "Log": log,
     "Log1p": elementwise(np.log1p, lambda _, f: 1 / (1 + f)),
@@ -99,6 +100,7 @@ ELEMENTWISE = {
     "Minimum": lambda f, g: where(f <= g, f, g),
     "Maximum": lambda f, g: where(f >= g, f, g),
     "IfElse": lambda f, g, h: where(f >= 0, g, h),
+    "Select": lambda f, g, h: where(f == 0, h, g),
     "Clamp": clamp,
     "ClampInt": clamp,
     "DiffClampInt": lambda f, low, high: (f >= low) * (f <= high),
@@ -156,6 +158,7 @@ VECTORS = {
     "IntInv": lambda n: lift(1 / np.longdouble(n)),
     "RatCst": lambda n, m: lift(n / np.longdouble(m)),
     "Zero": lambda dim: Tensor(np.zeros(dim)),
+    "Iota": lambda dim: Tensor(np.arange(dim)),
     "Sum": total,
     "SumT": lambda f, dim: broadcast(f, (dim,)),
     "Min": lambda f: total(where(least(f), f, 0)),
@@ -212,12 +215,24 @@ def kron(f, g, shape_f, shape_g):
     return gather(f, from_f) * gather(g, from_g)
 
 
+def positions(loops, position):
+    offset, *strides = position
+    return offset + np.tensordot(strides, np.indices(loops), 1)
+
+
+def contract(f, g, dim, loops, to, from_f, from_g):
+    products = gather(f, positions(loops, from_f)) * gather(g, positions(loops, from_g))
+    return scatter(products, positions(loops, to), dim)
+
+
 TENSORS = {
     "MatVecMult": lambda a, v: tensor_dot(a, v, [a.dim // v.dim, v.dim], [v.dim], [1], [0]),
     "VecMatMult": lambda v, a: tensor_dot(v, a, [v.dim], [v.dim, a.dim // v.dim], [0], [0]),
     "TensorProd": outer,
     "TensorDot": tensor_dot,
     "Kron": kron,
+    "Gather": lambda f, loops, position: gather(f, positions(loops, position)),
+    "Contract": contract,
 }
 
 
