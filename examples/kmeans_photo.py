@@ -9,7 +9,7 @@ from sklearn.datasets import load_sample_image
 
 import kreduce
 
-COLOURS = 16
+COLOURS = 32
 ITERATIONS = 20
 
 parser = argparse.ArgumentParser(description=__doc__)

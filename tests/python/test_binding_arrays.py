@@ -88,6 +88,16 @@ def test_scalars_lists_and_integers_take_the_dtype_of_the_float_arrays(g):
     assert_right(result, x, y, b, 2)
 
 
+@pytest.mark.parametrize("number", [float, int, np.float64, np.uint8])
+def test_each_call_reads_its_own_scalar(number):
+    op = gaussian()
+    for dtype in (np.float32, np.float64):
+        x, y, b, _ = inputs(dtype=dtype)
+        for g in (1, 2, 3):
+            assert op(x, y, b, number(g)).dtype == dtype
+            assert_right(op(x, y, b, number(g)), x, y, b, g)
+
+
 def test_without_a_float_array_the_dtype_is_float64():
     arrays = [[0, 0, 1]], np.eye(3, dtype=np.int32), np.ones((3, 2), bool), 0.1
     result = gaussian()(*arrays)

@@ -20,7 +20,7 @@ def test_another_thread_runs_during_a_call():
     # With this switch interval, the main thread gets the GIL back only when it is released.
     script = """
         import threading
-        op, arrays, state = gaussian(), inputs(20_000, 20_000), []
+        op, arrays, state = gaussian(), inputs(20_000, 20_000, np.float32), []
         def work():
             for _ in range(2):  # the second call is warm, and enters the library only to run
                 state.append("running")

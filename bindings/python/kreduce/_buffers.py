@@ -16,7 +16,7 @@ from ._declarations import DEVICE_CPU, DTYPE_FLOAT, DTYPE_INT, Buffer
 Array = NDArray[Any]
 
 # For each array, all that its kr_buffer depends on but the address: (shape, strides, dtype,
-# whether it is aligned). None stands for anything that is not a plain array.
+# whether it is aligned). For anything that is not a plain array, its type.
 Signature = tuple[Any, ...]
 
 
@@ -25,7 +25,7 @@ def signature_of(values: Iterable[Any]) -> Signature:
         [
             (value.shape, value.strides, value.dtype, value.flags.aligned)
             if type(value) is ndarray
-            else None
+            else type(value)
             for value in values
         ]
     )

@@ -11,6 +11,7 @@ from ._errors import ArgumentError, DTypeError, ShapeError
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 INTEGERS = (np.dtype(np.int32), np.dtype(np.int64))
+RESULTS = frozenset(FLOATS + INTEGERS)
 
 
 def _is_masked(value: object) -> bool:
@@ -101,7 +102,7 @@ def as_output(name: str, value: object) -> Array:
     """A plain view of an array that the library may write. A copy would be of no use."""
     if not isinstance(value, np.ndarray) or _is_masked(value):
         raise ArgumentError(f"{name} must be a NumPy array, not {type(value).__name__}")
-    if value.dtype not in FLOATS + INTEGERS:
+    if value.dtype not in RESULTS:
         raise DTypeError(
             f"{name} has dtype {value.dtype}, but values have the dtype of the inputs "
             "and indices are int64, in native byte order"

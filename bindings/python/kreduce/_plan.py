@@ -19,6 +19,7 @@ from ._options import ContextPool
 from ._progress import Report
 
 MAX_SIGNATURES = 128
+SCALARS = (float, int, np.floating, np.integer)
 
 
 class Variable(NamedTuple):
@@ -39,6 +40,7 @@ class Shapes(NamedTuple):
     inputs: Layout
     outputs: Layout
     allocations: list[tuple[tuple[int, ...], np.dtype[Any]]]
+    scalars: dict[int, np.dtype[Any]]  # the inputs that come as numbers, and what they become
 
 
 class Plan:
@@ -47,7 +49,7 @@ class Plan:
         count = call_for_integer(c.kr_plan_input_count, self.handle)
         self.variables = tuple(map(self._variable, range(count)))
         self._output_count = call_for_integer(c.kr_plan_output_count, self.handle)
-        # Holds only signatures that need no conversion.
+        # Holds only signatures that need no conversion, other than of scalars.
         self._shapes: dict[Signature, Shapes] = {}
 
     def run(
@@ -60,9 +62,12 @@ class Plan:
     ) -> Any:
         shapes = self._shapes.get(signature_of(inputs))
         if shapes is None:
-            inputs = self._convert(inputs)
-            shapes = self._shapes_for(inputs)
-        input_layout, output_layout, allocations = shapes
+            inputs, shapes = self._prepare(inputs)
+        input_layout, output_layout, allocations, scalars = shapes
+        if scalars:
+            inputs = list(inputs)
+            for position, dtype in scalars.items():
+                inputs[position] = np.array(inputs[position], dtype, ndmin=1)
         if out is None:
             outputs = [np.empty(shape, dtype) for shape, dtype in allocations]
             out = outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -114,18 +119,29 @@ class Plan:
             for category, array in zip(categories, as_floats(names, read), strict=True)
         ]
 
-    def _shapes_for(self, inputs: Sequence[Array]) -> Shapes:
+    def _prepare(self, given: Sequence[object]) -> tuple[list[Array], Shapes]:
+        """Converts the inputs, and remembers what spares the next such call from coming here."""
+        inputs = self._convert(given)
         signature = signature_of(inputs)
         shapes = self._shapes.get(signature)
         if shapes is None:
             layout = layout_of(signature)
             allocations = [self._output(layout, inputs, n) for n in range(self._output_count)]
             packed = tuple((shape, None, dtype) for shape, dtype in allocations)
-            shapes = Shapes(layout, layout_of(packed), allocations)
-            if len(self._shapes) >= MAX_SIGNATURES:
-                self._shapes.clear()
-            self._shapes[signature] = shapes
-        return shapes
+            shapes = Shapes(layout, layout_of(packed), allocations, {})
+            self._remember(signature, shapes)
+        converted = {n: array for n, array in enumerate(inputs) if array is not given[n]}
+        if converted and all(
+            isinstance(given[n], SCALARS) and array.shape == (1,) for n, array in converted.items()
+        ):
+            scalars = {n: array.dtype for n, array in converted.items()}
+            self._remember(signature_of(given), shapes._replace(scalars=scalars))
+        return inputs, shapes
+
+    def _remember(self, signature: Signature, shapes: Shapes) -> None:
+        if len(self._shapes) >= MAX_SIGNATURES:
+            self._shapes.clear()
+        self._shapes[signature] = shapes
 
     def _output(
         self, layout: Layout, inputs: Sequence[Array], output: int
