@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "base/error.h"
@@ -113,6 +114,10 @@ void add_neighbours(BlockList& list, const CellTree::Box& cell, const CellTree& 
   }
 }
 
+bool same_view(const Tensor& a, const Tensor& b) {
+  return a.data == b.data && a.dtype == b.dtype && a.shape == b.shape && a.strides == b.strides;
+}
+
 void write_order(const NamedArray& order, const CellTree& tree, int index_base) {
   for (int64_t row = 0; row < order.rows(); ++row) {
     const int64_t index = tree.order()[row] + index_base;
@@ -125,7 +130,10 @@ void write_order(const NamedArray& order, const CellTree& tree, int index_base) 
 RangesSource from_grid(const GridRequest& request, int index_base, Progress& progress) {
   check(request, index_base);
   const CellTree x(request.x, request.cell_size, progress);
-  const CellTree y(request.y, request.cell_size, progress);
+  std::optional<CellTree> other;
+  const CellTree& y = same_view(request.x.tensor, request.y.tensor)
+                          ? x
+                          : other.emplace(request.y, request.cell_size, progress);
   const Reach reach(request);
   BlockList list;
   for (size_t node = 0; node < x.nodes().size(); ++node) {
