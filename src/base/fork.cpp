@@ -1,7 +1,7 @@
 #include "base/fork.h"
 
 #include <pthread.h>
-#include <sched.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/futex.h"
@@ -18,7 +18,7 @@ constinit std::atomic<uint32_t> generation = 0;
 
 // A waiting fork does not hold new sections back, or a nested one could never be entered.
 void before_fork() {
-  for (uint32_t none = 0; !sections.compare_exchange_weak(none, kForking); none = 0) sched_yield();
+  for (uint32_t none = 0; !sections.compare_exchange_weak(none, kForking); none = 0) usleep(10);
 }
 
 void after_fork_in_parent() {

@@ -8,14 +8,12 @@
 namespace kr {
 namespace {
 
-// Null if the thread that was to start the build gave up.
-KernelCache::Kernel await(KernelCache::Build& build, uint32_t generation, Progress& progress) {
+void await(KernelCache::Build& build, uint32_t generation, Progress& progress) {
   while (!build.finished.wait_briefly()) {
     progress.poll();
     refuse_forked_call(generation);
   }
   if (build.failure) std::rethrow_exception(build.failure);
-  return build.kernel;
 }
 
 }  // namespace
@@ -35,9 +33,12 @@ KernelCache::Kernel KernelCache::get(const Digest& key, Starter start, Progress&
       return found->second->kernel;
     }
 
+    auto delivery = std::make_shared<Kernel>();
     const auto [slot, first] = building_.try_emplace(key, std::make_shared<Build>());
     const std::shared_ptr<Build> build = slot->second;
     if (first) build->key = key;
+    if (auto shared = build->delivery.lock()) delivery = std::move(shared);
+    build->delivery = delivery;
     const uint32_t generation = generation_;
     lock.unlock();
     try {
@@ -46,24 +47,25 @@ KernelCache::Kernel KernelCache::get(const Digest& key, Starter start, Progress&
       finish(*build, nullptr);
       throw;
     }
-    if (Kernel kernel = await(*build, generation, progress)) {
-      if (!first) record(Statistic::MemoryHits);
-      return kernel;
-    }
+    await(*build, generation, progress);
+    if (*delivery == nullptr) continue;  // The thread that was to start the build gave up.
+    if (!first) record(Statistic::MemoryHits);
+    return *delivery;
   }
 }
 
 void KernelCache::finish(Build& build, Kernel kernel, std::exception_ptr failure) noexcept {
-  build.kernel = std::move(kernel);
   build.failure = std::move(failure);
   {
     Entries evicted;
     const std::lock_guard lock(mutex_);
     building_.erase(build.key);
-    if (build.kernel) insert(build.key, build.kernel);
+    if (const auto delivery = build.delivery.lock()) *delivery = kernel;
+    if (kernel) insert(build.key, kernel);
     evicted = evict_beyond(cache_kernels_setting());
     record(Statistic::Evictions, std::ssize(evicted));
   }
+  kernel = nullptr;
   build.finished.set();
 }
 

@@ -27,8 +27,9 @@ class KernelCache {
   struct Build {
     Digest key;
     Event finished;
-    Kernel kernel;
     std::exception_ptr failure;
+    // Owned by the waiters, so that a builder which has yet to end does not keep the kernel loaded.
+    std::weak_ptr<Kernel> delivery;
   };
   using Starter = FunctionRef<void(const std::shared_ptr<Build>&)>;
 

@@ -3,13 +3,13 @@
 #include <llvm/Support/ErrorHandling.h>
 #include <pthread.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <new>
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/futex.h"
 
 // The linker chooses the names in this file's extern "C" blocks.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -19,7 +19,6 @@ int __real_pthread_mutex_unlock(pthread_mutex_t* mutex);
 int __real_pthread_rwlock_rdlock(pthread_rwlock_t* lock);
 int __real_pthread_rwlock_wrlock(pthread_rwlock_t* lock);
 int __real_pthread_rwlock_unlock(pthread_rwlock_t* lock);
-int __real_pthread_once(pthread_once_t* once, void (*function)());
 int __real___cxa_guard_acquire(int64_t* guard);
 void __real___cxa_guard_release(int64_t* guard);
 void __real___cxa_guard_abort(int64_t* guard);
@@ -105,6 +104,33 @@ void release_abandoned_locks() {
   }
 }
 
+// The C library's own pthread_once loads a library when an exception passes through it, and aborts
+// if there is no memory for that.
+void run_once(Futex& state, void (*function)()) {
+  enum : uint32_t { kNotRun = PTHREAD_ONCE_INIT, kRunning, kDone };
+  const auto leave_as = [&state](uint32_t outcome) {
+    state = outcome;
+    futex_wake_all(&state);
+    leave_critical_section();
+  };
+  while (state != kDone) {
+    enter_critical_section();
+    if (uint32_t expected = kNotRun; !state.compare_exchange_strong(expected, kRunning)) {
+      leave_critical_section();
+      futex_wait(&state, kRunning);
+      continue;
+    }
+    try {
+      function();
+    } catch (...) {
+      leave_as(kNotRun);
+      throw;
+    }
+    leave_as(kDone);
+    return;
+  }
+}
+
 bool install_handlers() {
   llvm::install_fatal_error_handler([](void*, const char* reason, bool) {
     fail(KR_ERR_INTERNAL, "LLVM could not go on: ", reason);
@@ -156,15 +182,9 @@ int __wrap_pthread_rwlock_unlock(pthread_rwlock_t* lock) {
 }
 
 int __wrap_pthread_once(pthread_once_t* once, void (*function)()) {
-  enter_critical_section();
-  try {
-    const int result = __real_pthread_once(once, function);
-    leave_critical_section();
-    return result;
-  } catch (...) {
-    leave_critical_section();
-    throw;
-  }
+  static_assert(sizeof(pthread_once_t) == sizeof(Futex));
+  run_once(*reinterpret_cast<Futex*>(once), function);
+  return 0;
 }
 
 int __wrap___cxa_guard_acquire(int64_t* guard) {
