@@ -1,0 +1,511 @@
+<abi-corpus version='2.1' soname='libkreduce.so.1'>
+  <elf-function-symbols>
+    <elf-symbol name='kr_abi_version' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_cache_clear' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_diagnostics' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_error_free' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_error_message' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_error_status' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_kernel_formula' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_list_count' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_list_entry' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_options_create' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_options_destroy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_options_get' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_options_set' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_options_set_progress' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_compile' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_create' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_destroy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_explain' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_from_text' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_input' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_input_count' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_jvp' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_output' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_output_count' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_run' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_to_text' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_vjp' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_ranges_array' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_ranges_create' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_ranges_destroy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_ranges_from_grid' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_ranges_from_groups' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_ranges_from_mask' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_reduce' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_release_memory' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_setting_get' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_setting_set' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_statistic' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_text_free' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_version' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+  </elf-function-symbols>
+  <elf-variable-symbols>
+    <elf-symbol name='value_of_KR_ABI_VERSION' size='2' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_CATEGORY_I' size='1' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_CATEGORY_J' size='2' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_CATEGORY_PAIR' size='4' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_CATEGORY_PARAMETER' size='3' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_CATEGORY_UNUSED' size='5' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_DEVICE_CPU' size='2' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_DEVICE_CUDA' size='3' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_DTYPE_FLOAT' size='3' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_DTYPE_INT' size='1' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_ARGUMENT' size='2' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_CANCELLED' size='10' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_DEVICE' size='11' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_DTYPE' size='5' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_FORMAT' size='12' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_FORMULA' size='3' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_INTERNAL' size='14' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_LIMIT' size='8' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_MEMORY' size='9' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_OPTION' size='7' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_RANGES' size='6' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_SHAPE' size='4' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_UNSUPPORTED' size='13' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_MAX_NDIM' size='17' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_OK' size='1' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+  </elf-variable-symbols>
+  <abi-instr address-size='64' path='stand_in.c' language='LANG_C11'>
+    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='80' id='f0110942'>
+      <subrange length='10' type-id='f0981eeb' id='487da03a'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='88' id='ac0e5f9f'>
+      <subrange length='11' type-id='f0981eeb' id='847bc017'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='96' id='ac151b64'>
+      <subrange length='12' type-id='f0981eeb' id='84827bdc'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='104' id='f01347d9'>
+      <subrange length='13' type-id='f0981eeb' id='487fded1'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='112' id='f01a039e'>
+      <subrange length='14' type-id='f0981eeb' id='48882d96'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='136' id='b01d7075'>
+      <subrange length='17' type-id='f0981eeb' id='888ad0ed'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='8' id='89feb1ec'>
+      <subrange length='1' type-id='f0981eeb' id='52f813b4'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='16' id='49f79167'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='24' id='4df9d64a'>
+      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='32' id='8e0573fd'>
+      <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='40' id='4a08da88'>
+      <subrange length='5' type-id='f0981eeb' id='53010e10'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='48' id='4a008bc3'>
+      <subrange length='6' type-id='f0981eeb' id='52fa524b'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='56' id='4e02d0a6'>
+      <subrange length='7' type-id='f0981eeb' id='16fc326e'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='64' id='8e100159'>
+      <subrange length='8' type-id='f0981eeb' id='56e0c0b1'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='72' id='4a11d4e4'>
+      <subrange length='9' type-id='f0981eeb' id='12e4273c'/>
+    </array-type-def>
+    <type-decl name='double' size-in-bits='64' id='a0eb0f08'/>
+    <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
+    <class-decl name='kr_buffer' size-in-bits='384' is-struct='yes' visibility='default' id='6372e4c3'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='device_type' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='device_id' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='ndim' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='dtype_code' type-id='b96825af' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='168'>
+        <var-decl name='dtype_bits' type-id='b96825af' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='176'>
+        <var-decl name='dtype_lanes' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='shape' type-id='505bed1a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='strides' type-id='505bed1a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='byte_offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
+    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
+    <typedef-decl name='__uint16_t' type-id='f0981eec' id='253c2d2a'/>
+    <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
+    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
+    <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
+    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
+    <typedef-decl name='kr_buffer' type-id='6372e4c3' id='a4cd8c68'/>
+    <typedef-decl name='kr_error' type-id='1827f7f9' id='6810bf88'/>
+    <typedef-decl name='kr_options' type-id='262683fd' id='05664090'/>
+    <typedef-decl name='kr_plan' type-id='bb619d1a' id='84a61405'/>
+    <typedef-decl name='kr_progress_fn' type-id='7a8b0af6' id='f2d4761e'/>
+    <typedef-decl name='kr_ranges' type-id='871b936b' id='4d6a5888'/>
+    <typedef-decl name='kr_status' type-id='3ff5601b' id='1b2331c0'/>
+    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
+    <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
+    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
+    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
+    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
+    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eec'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <pointer-type-def type-id='26a90f95' size-in-bits='64' id='9b23c9ad'/>
+    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
+    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
+    <pointer-type-def type-id='80f4b756' size-in-bits='64' id='7d3cd834'/>
+    <qualified-type-def type-id='9da381c4' const='yes' id='f07b7694'/>
+    <pointer-type-def type-id='f07b7694' size-in-bits='64' id='505bed1a'/>
+    <qualified-type-def type-id='a4cd8c68' const='yes' id='197d17d8'/>
+    <pointer-type-def type-id='197d17d8' size-in-bits='64' id='11ecb1f6'/>
+    <qualified-type-def type-id='6810bf88' const='yes' id='529eb9b8'/>
+    <pointer-type-def type-id='529eb9b8' size-in-bits='64' id='a1de20d6'/>
+    <qualified-type-def type-id='05664090' const='yes' id='6582f5c0'/>
+    <pointer-type-def type-id='6582f5c0' size-in-bits='64' id='b7291f5e'/>
+    <qualified-type-def type-id='84a61405' const='yes' id='c14c4c55'/>
+    <pointer-type-def type-id='c14c4c55' size-in-bits='64' id='ca1c6bed'/>
+    <qualified-type-def type-id='4d6a5888' const='yes' id='484fea38'/>
+    <pointer-type-def type-id='484fea38' size-in-bits='64' id='e7cd7a56'/>
+    <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
+    <pointer-type-def type-id='9da381c4' size-in-bits='64' id='cb785ebf'/>
+    <pointer-type-def type-id='a4cd8c68' size-in-bits='64' id='fd7fa113'/>
+    <pointer-type-def type-id='6810bf88' size-in-bits='64' id='c42ed471'/>
+    <pointer-type-def type-id='c42ed471' size-in-bits='64' id='30b84b41'/>
+    <pointer-type-def type-id='05664090' size-in-bits='64' id='ed548c6d'/>
+    <pointer-type-def type-id='ed548c6d' size-in-bits='64' id='e318d3c5'/>
+    <pointer-type-def type-id='84a61405' size-in-bits='64' id='93358c58'/>
+    <pointer-type-def type-id='93358c58' size-in-bits='64' id='2f4c1776'/>
+    <pointer-type-def type-id='4d6a5888' size-in-bits='64' id='0e0c6aab'/>
+    <pointer-type-def type-id='0e0c6aab' size-in-bits='64' id='9e8ba913'/>
+    <pointer-type-def type-id='2425a43c' size-in-bits='64' id='7a8b0af6'/>
+    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <class-decl name='kr_error' is-struct='yes' visibility='default' is-declaration-only='yes' id='1827f7f9'/>
+    <class-decl name='kr_options' is-struct='yes' visibility='default' is-declaration-only='yes' id='262683fd'/>
+    <class-decl name='kr_plan' is-struct='yes' visibility='default' is-declaration-only='yes' id='bb619d1a'/>
+    <class-decl name='kr_ranges' is-struct='yes' visibility='default' is-declaration-only='yes' id='871b936b'/>
+    <type-decl name='void' id='48b5725f'/>
+    <function-decl name='kr_abi_version' mangled-name='kr_abi_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_abi_version@@KREDUCE_1'>
+      <return type-id='3ff5601b'/>
+    </function-decl>
+    <function-decl name='kr_version' mangled-name='kr_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_version@@KREDUCE_1'>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='kr_error_status' mangled-name='kr_error_status' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_error_status@@KREDUCE_1'>
+      <parameter type-id='a1de20d6'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_error_message' mangled-name='kr_error_message' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_error_message@@KREDUCE_1'>
+      <parameter type-id='a1de20d6'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='kr_error_free' mangled-name='kr_error_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_error_free@@KREDUCE_1'>
+      <parameter type-id='c42ed471'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='kr_text_free' mangled-name='kr_text_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_text_free@@KREDUCE_1'>
+      <parameter type-id='26a90f95'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='kr_options_create' mangled-name='kr_options_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_options_create@@KREDUCE_1'>
+      <parameter type-id='e318d3c5'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_options_destroy' mangled-name='kr_options_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_options_destroy@@KREDUCE_1'>
+      <parameter type-id='ed548c6d'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='kr_options_set' mangled-name='kr_options_set' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_options_set@@KREDUCE_1'>
+      <parameter type-id='ed548c6d'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_options_get' mangled-name='kr_options_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_options_get@@KREDUCE_1'>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_options_set_progress' mangled-name='kr_options_set_progress' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_options_set_progress@@KREDUCE_1'>
+      <parameter type-id='ed548c6d'/>
+      <parameter type-id='f2d4761e'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_ranges_create' mangled-name='kr_ranges_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_ranges_create@@KREDUCE_1'>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='9e8ba913'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_ranges_from_groups' mangled-name='kr_ranges_from_groups' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_ranges_from_groups@@KREDUCE_1'>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='9e8ba913'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_ranges_from_mask' mangled-name='kr_ranges_from_mask' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_ranges_from_mask@@KREDUCE_1'>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='9e8ba913'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_ranges_from_grid' mangled-name='kr_ranges_from_grid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_ranges_from_grid@@KREDUCE_1'>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='a0eb0f08'/>
+      <parameter type-id='a0eb0f08'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='9e8ba913'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_ranges_array' mangled-name='kr_ranges_array' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_ranges_array@@KREDUCE_1'>
+      <parameter type-id='e7cd7a56'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='fd7fa113'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_ranges_destroy' mangled-name='kr_ranges_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_ranges_destroy@@KREDUCE_1'>
+      <parameter type-id='0e0c6aab'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='kr_plan_create' mangled-name='kr_plan_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_create@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='2f4c1776'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_destroy' mangled-name='kr_plan_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_destroy@@KREDUCE_1'>
+      <parameter type-id='93358c58'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='kr_plan_vjp' mangled-name='kr_plan_vjp' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_vjp@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='2f4c1776'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_jvp' mangled-name='kr_plan_jvp' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_jvp@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='2f4c1776'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_to_text' mangled-name='kr_plan_to_text' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_to_text@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_from_text' mangled-name='kr_plan_from_text' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_from_text@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='2f4c1776'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_input_count' mangled-name='kr_plan_input_count' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_input_count@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_input' mangled-name='kr_plan_input' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_input@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='7d3cd834'/>
+      <parameter type-id='4aafb922'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_output_count' mangled-name='kr_plan_output_count' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_output_count@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_output' mangled-name='kr_plan_output' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_output@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='4aafb922'/>
+      <parameter type-id='4aafb922'/>
+      <parameter type-id='4aafb922'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_run' mangled-name='kr_plan_run' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_run@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='e7cd7a56'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_compile' mangled-name='kr_plan_compile' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_compile@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_explain' mangled-name='kr_plan_explain' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_explain@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_reduce' mangled-name='kr_reduce' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_reduce@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='e7cd7a56'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_kernel_formula' mangled-name='kr_kernel_formula' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_kernel_formula@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_setting_set' mangled-name='kr_setting_set' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_setting_set@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_setting_get' mangled-name='kr_setting_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_setting_get@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_statistic' mangled-name='kr_statistic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_statistic@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_cache_clear' mangled-name='kr_cache_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_cache_clear@@KREDUCE_1'>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_release_memory' mangled-name='kr_release_memory' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_release_memory@@KREDUCE_1'>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_diagnostics' mangled-name='kr_diagnostics' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_diagnostics@@KREDUCE_1'>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_list_count' mangled-name='kr_list_count' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_list_count@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_list_entry' mangled-name='kr_list_entry' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_list_entry@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='7d3cd834'/>
+      <parameter type-id='7d3cd834'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <var-decl name='value_of_KR_ABI_VERSION' type-id='49f79167' mangled-name='value_of_KR_ABI_VERSION' visibility='default' elf-symbol-id='value_of_KR_ABI_VERSION@@CONSTANTS'/>
+    <var-decl name='value_of_KR_OK' type-id='89feb1ec' mangled-name='value_of_KR_OK' visibility='default' elf-symbol-id='value_of_KR_OK@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_ARGUMENT' type-id='49f79167' mangled-name='value_of_KR_ERR_ARGUMENT' visibility='default' elf-symbol-id='value_of_KR_ERR_ARGUMENT@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_FORMULA' type-id='4df9d64a' mangled-name='value_of_KR_ERR_FORMULA' visibility='default' elf-symbol-id='value_of_KR_ERR_FORMULA@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_SHAPE' type-id='8e0573fd' mangled-name='value_of_KR_ERR_SHAPE' visibility='default' elf-symbol-id='value_of_KR_ERR_SHAPE@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_DTYPE' type-id='4a08da88' mangled-name='value_of_KR_ERR_DTYPE' visibility='default' elf-symbol-id='value_of_KR_ERR_DTYPE@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_RANGES' type-id='4a008bc3' mangled-name='value_of_KR_ERR_RANGES' visibility='default' elf-symbol-id='value_of_KR_ERR_RANGES@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_OPTION' type-id='4e02d0a6' mangled-name='value_of_KR_ERR_OPTION' visibility='default' elf-symbol-id='value_of_KR_ERR_OPTION@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_LIMIT' type-id='8e100159' mangled-name='value_of_KR_ERR_LIMIT' visibility='default' elf-symbol-id='value_of_KR_ERR_LIMIT@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_MEMORY' type-id='4a11d4e4' mangled-name='value_of_KR_ERR_MEMORY' visibility='default' elf-symbol-id='value_of_KR_ERR_MEMORY@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_CANCELLED' type-id='f0110942' mangled-name='value_of_KR_ERR_CANCELLED' visibility='default' elf-symbol-id='value_of_KR_ERR_CANCELLED@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_DEVICE' type-id='ac0e5f9f' mangled-name='value_of_KR_ERR_DEVICE' visibility='default' elf-symbol-id='value_of_KR_ERR_DEVICE@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_FORMAT' type-id='ac151b64' mangled-name='value_of_KR_ERR_FORMAT' visibility='default' elf-symbol-id='value_of_KR_ERR_FORMAT@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_UNSUPPORTED' type-id='f01347d9' mangled-name='value_of_KR_ERR_UNSUPPORTED' visibility='default' elf-symbol-id='value_of_KR_ERR_UNSUPPORTED@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_INTERNAL' type-id='f01a039e' mangled-name='value_of_KR_ERR_INTERNAL' visibility='default' elf-symbol-id='value_of_KR_ERR_INTERNAL@@CONSTANTS'/>
+    <var-decl name='value_of_KR_DEVICE_CPU' type-id='49f79167' mangled-name='value_of_KR_DEVICE_CPU' visibility='default' elf-symbol-id='value_of_KR_DEVICE_CPU@@CONSTANTS'/>
+    <var-decl name='value_of_KR_DEVICE_CUDA' type-id='4df9d64a' mangled-name='value_of_KR_DEVICE_CUDA' visibility='default' elf-symbol-id='value_of_KR_DEVICE_CUDA@@CONSTANTS'/>
+    <var-decl name='value_of_KR_DTYPE_INT' type-id='89feb1ec' mangled-name='value_of_KR_DTYPE_INT' visibility='default' elf-symbol-id='value_of_KR_DTYPE_INT@@CONSTANTS'/>
+    <var-decl name='value_of_KR_DTYPE_FLOAT' type-id='4df9d64a' mangled-name='value_of_KR_DTYPE_FLOAT' visibility='default' elf-symbol-id='value_of_KR_DTYPE_FLOAT@@CONSTANTS'/>
+    <var-decl name='value_of_KR_MAX_NDIM' type-id='b01d7075' mangled-name='value_of_KR_MAX_NDIM' visibility='default' elf-symbol-id='value_of_KR_MAX_NDIM@@CONSTANTS'/>
+    <var-decl name='value_of_KR_CATEGORY_I' type-id='89feb1ec' mangled-name='value_of_KR_CATEGORY_I' visibility='default' elf-symbol-id='value_of_KR_CATEGORY_I@@CONSTANTS'/>
+    <var-decl name='value_of_KR_CATEGORY_J' type-id='49f79167' mangled-name='value_of_KR_CATEGORY_J' visibility='default' elf-symbol-id='value_of_KR_CATEGORY_J@@CONSTANTS'/>
+    <var-decl name='value_of_KR_CATEGORY_PARAMETER' type-id='4df9d64a' mangled-name='value_of_KR_CATEGORY_PARAMETER' visibility='default' elf-symbol-id='value_of_KR_CATEGORY_PARAMETER@@CONSTANTS'/>
+    <var-decl name='value_of_KR_CATEGORY_PAIR' type-id='8e0573fd' mangled-name='value_of_KR_CATEGORY_PAIR' visibility='default' elf-symbol-id='value_of_KR_CATEGORY_PAIR@@CONSTANTS'/>
+    <var-decl name='value_of_KR_CATEGORY_UNUSED' type-id='4a08da88' mangled-name='value_of_KR_CATEGORY_UNUSED' visibility='default' elf-symbol-id='value_of_KR_CATEGORY_UNUSED@@CONSTANTS'/>
+    <function-type size-in-bits='64' id='2425a43c'>
+      <parameter type-id='a0eb0f08'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='3ff5601b'/>
+    </function-type>
+  </abi-instr>
+</abi-corpus>
