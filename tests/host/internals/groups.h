@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+
+#include "base/error.h"
+#include "support.h"
+
+namespace kr {
+
+int test_disk_store();
+int test_kernel_cache();
+int test_llvm_failures();
+int test_modules();
+int test_processors();
+int test_thread_pool();
+
+// The error that `body` throws, or one of status KR_OK.
+template <class Body>
+Error error_of(const Body& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    return error;
+  }
+  return {KR_OK, ""};
+}
+
+// A new folder, which goes with all that it holds.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+
+  const std::string& path() const { return path_; }
+  // Creates the folders on the way.
+  void write(const std::string& name, const std::string& text) const;
+  bool has(const std::string& name) const;
+
+ private:
+  std::string path_ = "/tmp/kreduce-test-XXXXXX";
+};
+
+}  // namespace kr

@@ -1,0 +1,36 @@
+#include <filesystem>
+#include <fstream>
+
+#include "base/settings.h"
+#include "groups.h"
+
+namespace kr {
+
+ScratchFolder::ScratchFolder() { REQUIRE(mkdtemp(path_.data()) != nullptr); }
+
+ScratchFolder::~ScratchFolder() { std::filesystem::remove_all(path_); }
+
+void ScratchFolder::write(const std::string& name, const std::string& text) const {
+  const std::filesystem::path file = cat(path_, "/", name);
+  std::filesystem::create_directories(file.parent_path());
+  std::ofstream(file) << text;
+}
+
+bool ScratchFolder::has(const std::string& name) const {
+  return std::filesystem::exists(cat(path_, "/", name));
+}
+
+}  // namespace kr
+
+int main(int argc, char** argv) {
+  kr::set_setting("cache_dir", "");
+  const std::string_view group = argc == 2 ? argv[1] : "";
+  if (group == "disk_store") return kr::test_disk_store();
+  if (group == "kernel_cache") return kr::test_kernel_cache();
+  if (group == "llvm_failures") return kr::test_llvm_failures();
+  if (group == "modules") return kr::test_modules();
+  if (group == "processors") return kr::test_processors();
+  if (group == "thread_pool") return kr::test_thread_pool();
+  print_error("usage: host_internals GROUP\n");
+  return 2;
+}
