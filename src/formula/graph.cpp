@@ -11,24 +11,27 @@
 #include "base/limits.h"
 
 namespace kr {
+namespace {
 
-std::span<const NodeId> Node::operands() const {
-  return {args.begin(), std::ranges::find(args, kNoNode)};
-}
-
-size_t Graph::NodeHash::operator()(const Node& node) const {
+size_t hash_of(const Node& node) {
   uint64_t hash = std::bit_cast<uint64_t>(node.value);
   for (const int32_t field : {static_cast<int32_t>(node.op), node.dim, node.args[0], node.args[1],
                               node.args[2], node.index}) {
     hash = (std::rotl(hash, 23) ^ static_cast<uint32_t>(field)) * 0x9e3779b97f4a7c15U;
   }
-  return hash;
+  return hash >> 32;  // a product mixes its high bits best
 }
 
 // Values are compared as bits, so that 0 and -0 differ and NaN equals itself.
-bool Graph::SameNode::operator()(const Node& a, const Node& b) const {
+bool same(const Node& a, const Node& b) {
   return a.op == b.op && a.dim == b.dim && a.args == b.args && a.index == b.index &&
          std::bit_cast<uint64_t>(a.value) == std::bit_cast<uint64_t>(b.value);
+}
+
+}  // namespace
+
+std::span<const NodeId> Node::operands() const {
+  return {args.begin(), std::ranges::find(args, kNoNode)};
 }
 
 int32_t Graph::checked_dim(int64_t dim) {
@@ -39,16 +42,28 @@ int32_t Graph::checked_dim(int64_t dim) {
   return static_cast<int32_t>(dim);
 }
 
+// The slot that holds this node, or the empty one where it belongs.
+NodeId& Graph::slot_for(const Node& node) {
+  const size_t last = slots_.size() - 1;
+  size_t slot = hash_of(node) & last;
+  while (slots_[slot] != kNoNode && !same(nodes_[slots_[slot]], node)) slot = (slot + 1) & last;
+  return slots_[slot];
+}
+
 NodeId Graph::intern(const Node& node) {
   ++requests_;
-  if (const auto found = node_ids_.find(node); found != node_ids_.end()) return found->second;
-  const NodeId id = size();
-  if (id >= kMaxNodes) {
+  if (2 * nodes_.size() >= slots_.size()) {
+    slots_ = std::vector<NodeId>(std::max<size_t>(2 * slots_.size(), 64), kNoNode);
+    for (NodeId id = 0; id < size(); ++id) slot_for(nodes_[id]) = id;
+  }
+  NodeId& slot = slot_for(node);
+  if (slot != kNoNode) return slot;
+  if (size() >= kMaxNodes) {
     fail(KR_ERR_LIMIT, "the formula and its derivatives exceed the limit of ", kMaxNodes, " nodes");
   }
   nodes_.push_back(node);
-  node_ids_.emplace(node, id);
-  return id;
+  slot = size() - 1;
+  return slot;
 }
 
 int32_t Graph::intern(LoopNest nest) {

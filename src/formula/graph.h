@@ -5,7 +5,6 @@
 #include <map>
 #include <optional>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 namespace kr {
@@ -168,15 +167,9 @@ class Graph {
   std::vector<NodeId> reachable(std::span<const NodeId> roots) const;
 
  private:
-  struct NodeHash {
-    size_t operator()(const Node& node) const;
-  };
-  struct SameNode {
-    bool operator()(const Node& a, const Node& b) const;
-  };
-
   static int32_t checked_dim(int64_t dim);
 
+  NodeId& slot_for(const Node& node);
   NodeId intern(const Node& node);
   int32_t intern(LoopNest nest);
   NodeId elementwise(Op op, std::array<NodeId, 3> args);
@@ -185,7 +178,8 @@ class Graph {
 
   std::vector<Node> nodes_;
   std::vector<LoopNest> nests_;
-  std::unordered_map<Node, NodeId, NodeHash, SameNode> node_ids_;
+  // Node ids by hash, with linear probing. A std::unordered_map would triple the graph's memory.
+  std::vector<NodeId> slots_;
   std::map<LoopNest, int32_t> nest_ids_;
   int64_t requests_ = 0;
 };
