@@ -44,6 +44,10 @@ COMPLEX = [
 NARROW, WIDE = [1, 2, 3, 4, 5, 6, 8], [9, 12, 16, 17, 20, 33, 40, 130]
 
 
+def pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
 class RandomFormula:
     """Each call of `text` gives an expression, which may repeat parts of earlier ones."""
 
@@ -53,7 +57,7 @@ class RandomFormula:
         self.shared = []
 
     def pick(self, choices):
-        return choices[self.rng.integers(len(choices))]
+        return pick(self.rng, choices)
 
     def text(self, dim, depth):
         known = [text for text, shared_dim in self.shared if shared_dim == dim]

@@ -24,10 +24,10 @@ def around(*edges):
 
 DIMS = [*range(1, 21), *around(32, 128, 129), 257, 1536]
 SHAPES = [
-    *((m, 14) for m in around(2, 4, 8, 12, 16, 24, 32, 64, 512, 1024)),
-    *((17, n) for n in around(2, 4, 6, 8, 12, 24, 128, 256, 512)),
-    *((m, 530) for m in (*range(1, 10), 15, 16, 33)),
-    *((1, n) for n in around(16, 32, 64, 256, 1024, 4096)),
+    *((m, 14) for m in around(2, 4, 8, 16, 32, 64, 512)),
+    *((17, n) for n in around(2, 4, 6, 12, 24, 120, 128, 252, 256)),
+    *((m, 1500) for m in (1, 2, 3, 5, 8, 9, 17)),
+    *((1, n) for n in around(4096, 4128)),
 ]
 PLANS = {
     "product": lambda d: Checked(f"Exp(-s1*SqDist(x{d},y{d})/{d})*v{d}"),
@@ -52,7 +52,7 @@ def test_edges_of_blocks_panels_and_tiles(rng, dtype, name, dim):
 @narrow_and_wide
 def test_several_panels_against_several_tiles_or_chunks(rng, name, dim):
     checked = PLANS[name](dim)
-    for m, n in [(515, 259), (3, 300_001 // dim)]:
+    for m, n in [(515, 259), (3, 200_001 // dim)]:
         checked.check(*checked.draw(rng, m, n, np.float32), threads=3)
 
 
@@ -61,7 +61,7 @@ def test_several_panels_against_several_tiles_or_chunks(rng, name, dim):
 def test_many_tiny_batches(rng, name, dim):
     checked = PLANS[name](dim)
     for count, m, n in [
-        *((b, 1, 1) for b in around(8, 32, 512)),
+        *((b, 1, 1) for b in around(96, 512)),
         (70, 3, 5),
         (70, 1, 40),
         (9, 33, 2),

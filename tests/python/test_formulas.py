@@ -90,6 +90,24 @@ def test_extreme_scale_gives_what_the_formula_says(dtype, instruction_set, formu
         assert_allclose(out, expected, 200 * info.eps, info.tiny, err_msg=f"scale {scale}")
 
 
+@pytest.mark.parametrize(
+    ("formula", "values"),
+    [
+        ("s1*Inv(Norm2(x1-y1))*u1*v1", [0, 4e8, 6e24, 7e23, 6.7e-11]),
+        ("Exp(x1+y1)/s1", [88, 0, 100]),
+        ("(x1-y1)*s1*b1", [1e20, 0, 1e20, 1e-3]),
+        ("Exp(x1+y1)*b3*Exp(x1-y1)", [50, 0, 1e-20]),
+        ("Sum(Inv(x1-y1)*b3)", [0, 0, [1, 0, 2]]),
+    ],
+)
+def test_product_stays_in_range_where_the_formula_does(rng, formula, values):
+    checked = Checked(formula)
+    arrays = checked.draw(rng, 3, 10, np.float32)
+    for array, value in zip(arrays, values, strict=True):
+        array[...] = value
+    assert_allclose(checked.op(*arrays), checked.reference(*arrays).values, rtol=1e-4)
+
+
 @pytest.mark.parametrize("reduction", ["Sum", "LogSumExp"])
 def test_each_batch_has_its_own_scale_whether_or_not_it_is_extreme(rng, dtype, reduction):
     formula = "Exp(-s1*SqDist(x3,y3))" if reduction == "Sum" else "-s1*SqDist(x3,y3)"

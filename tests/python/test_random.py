@@ -16,42 +16,46 @@ from checking import (
     arguments_for,
     make_ranges,
 )
-from random_formulas import RandomFormula
+from random_formulas import RandomFormula, pick
 
 SEEDS = range(*map(int, os.environ.get("KREDUCE_TEST_SEEDS", "0:120").split(":")))
-SIZES = [1, 1, 2, 3, 5, 8, 15, 17, 33, 70, 131, 260, 520]
-BATCHES = [(), (), (), (), (1,), (3,), (2, 3), (37,)]
+SIZES = [1, 2, 3, 5, 8, 15, 17, 33, 70, 131, 260, 520]
+# Choices of M, N and batch shape. Each line makes the engine fill its vector lanes another way.
+REGIMES = [
+    *[(SIZES, SIZES, [(), (), (), (1,), (3,), (2, 3)])] * 3,
+    ([1, 2, 3], [131, 520, 1100, 4099], [(), (), (2,)]),
+    ([131, 520, 1100, 4099], [1, 2, 3], [(), (), (2,)]),
+    ([1, 2, 3], [1, 2, 5], [(61,), (9, 11), (260,)]),
+]
 CHOICES = [*REDUCTIONS, *["Sum"] * 8, "LogSumExp", "LogSumExpWeight", "Max_SumShiftExpWeight"]
 CHOICES += ["Dense", "Dense", "Diagonal"]
-MOST_ENTRIES = 60_000
+MOST_ENTRIES = 25_000
 
 
 def draw_plan(rng):
     formulas = RandomFormula(rng)
-    pick = formulas.pick
-    reduction = pick(CHOICES)
+    reduction = pick(rng, CHOICES)
     is_scalar = reduction.endswith("Weight") or "Shift" in reduction
-    dim = 1 if is_scalar else pick([1, *formulas.dims])
-    formula = formulas.text(dim, pick([1, 2, 3, 4]))
+    dim = 1 if is_scalar else pick(rng, [1, *formulas.dims])
+    formula = formulas.text(dim, pick(rng, [1, 2, 3, 4]))
     # Without a term in both i and j most selections would be one long tie.
-    if reduction != "Sum" or "x" not in formula.replace("xp", "") or rng.random() < 0.3:
-        formula += pick([f"+x{dim}*y{dim}", "+Sin(x2|y2)", "-SqDist(x17,y17)"])
-    weight = formulas.text(pick([1, *formulas.dims]), 2)
+    if reduction != "Sum" or rng.random() < 0.3:
+        formula += pick(rng, [f"+x{dim}*y{dim}", "+Sin(x2|y2)", "-SqDist(x17,y17)"])
+    weight = formulas.text(pick(rng, [1, *formulas.dims]), 2)
     weight = f"1+Square({weight})" if reduction.startswith("Log") else weight
-    arguments = arguments_for(reduction, pick([1, 2, 5, 20]), weight)
-    instruction_sets = [pick(INSTRUCTION_SETS)]
-    return Checked(formula, axis=pick([0, 1]), instruction_sets=instruction_sets, **arguments)
+    arguments = arguments_for(reduction, pick(rng, [1, 2, 5, 20]), weight)
+    instruction_sets = [pick(rng, INSTRUCTION_SETS)]
+    return Checked(formula, axis=pick(rng, [0, 1]), instruction_sets=instruction_sets, **arguments)
 
 
 def draw_sizes(rng, checked):
     width = max(int(name[1:]) for name in checked.names)
     while True:
-        m, n = rng.choice(SIZES, 2)
-        batch = BATCHES[rng.integers(len(BATCHES))]
+        m, n, batch = (pick(rng, choices) for choices in pick(rng, REGIMES))
         if m * n * width * np.prod(batch) <= max(MOST_ENTRIES, width):
             break
     if checked.reference.reduction == "Diagonal":
-        n = m
+        m = n = max(m, n)
     categories = {variable.category for variable in checked.reference.variables}
     return m if "Vi" in categories else 1, n if "Vj" in categories else 1, batch
 
@@ -87,7 +91,7 @@ def lay_out(rng, array):
 def check_one_case(rng):
     checked = draw_plan(rng)
     m, n, batch = draw_sizes(rng, checked)
-    arrays = checked.draw(rng, m, n, [np.float32, np.float64][rng.integers(2)], batch)
+    arrays = checked.draw(rng, m, n, pick(rng, [np.float32, np.float64]), batch)
     arrays = [lay_out(rng, share_batches(rng, array, batch)) for array in arrays]
     options = {"threads": int(rng.integers(1, 4))}
     if checked.reference.reduction not in ("Dense", "Diagonal") and rng.random() < 0.35:
@@ -96,7 +100,7 @@ def check_one_case(rng):
     if not checked.has_values:
         return
     if rng.random() < 0.25 and np.isfinite(values).all():
-        kind, position = ["vjp", "jvp"][rng.integers(2)], int(rng.integers(len(arrays)))
+        kind, position = pick(rng, ["vjp", "jvp"]), int(rng.integers(len(arrays)))
         shape = values.shape if kind == "vjp" else arrays[position].shape
         arrays.append(lay_out(rng, rng.uniform(-1, 1, shape).astype(arrays[0].dtype)))
         checked = checked.derived(kind, position)

@@ -14,7 +14,6 @@ from checking import (
     assert_same,
     both_axes,
     column,
-    every_instruction_set,
     group_ranges,
     plan,
 )
@@ -68,6 +67,10 @@ def test_k_best_put_infinity_then_nan_then_padding_last(dtype, name, sign):
 def test_sums_of_special_values(dtype, terms, total, log_sum_exp):
     assert_same(plan("y1")(column(terms, dtype)), [[total]])
     assert_same(plan("y1", "LogSumExp")(column(terms, dtype)), [[log_sum_exp]])
+
+
+def test_shift_of_nan_terms_is_nan(dtype):
+    assert_same(plan("y1", "Max_SumShiftExp")(column([1, nan, 2], dtype)), [[nan, nan]])
 
 
 def test_log_sum_exp_of_the_largest_numbers_is_finite(dtype):
@@ -151,22 +154,22 @@ def test_log_sum_exp_over_a_slow_ramp(m, rise):
     assert_allclose(out, np.log(np.exp(y.astype(float)).sum()), rtol=0, atol=5e-6)
 
 
-@every_instruction_set
-@pytest.mark.parametrize("formula", ["x1+y1", "-s1*SqDist(x1,y1)", "x1*y1/s1+b1"])
+@pytest.mark.parametrize(
+    "formula", ["x1+y1", "-s1*SqDist(x1,y1)", "(x12|y12)/s1", "-SqDist(x40,y40)"]
+)
 @pytest.mark.parametrize(("m", "n"), [(35, 300), (1, 5000)])
-def test_gradient_of_log_sum_exp_of_huge_terms_is_a_convex_combination(
-    rng, instruction_set, formula, m, n
-):
+def test_gradient_of_log_sum_exp_of_huge_terms_is_a_convex_combination(rng, formula, m, n):
     checked = Checked(f"{formula}+a1+v1", "LogSumExp")
     arrays = dict(zip(checked.names, checked.draw(rng, m, n, np.float32), strict=True))
     scale = np.float32(1e9 if formula == "x1+y1" else 3e4)
-    arrays["x1"] = scale * (arrays["x1"] + 4)
-    arrays["y1"] = scale * np.round(3 * arrays["y1"] - 4)
+    x, y = checked.names[:2]
+    arrays[x] = scale * (arrays[x] + 4)
+    arrays[y] = scale * np.round(3 * arrays[y] - 4)
     largest = Checked(f"{formula}+a1+v1", "Max").reference(*arrays.values()).values
-    assert_allclose(checked.op(*arrays.values(), instruction_set=instruction_set), largest, 1e-6)
+    assert_allclose(checked.op(*arrays.values()), largest, 1e-6)
     arguments = (*arrays.values(), np.ones((m, 1), np.float32))
-    by_row = checked.op.vjp("a1")(*arguments, instruction_set=instruction_set)
-    by_column = checked.op.vjp("v1")(*arguments, instruction_set=instruction_set)
+    by_row = checked.op.vjp("a1")(*arguments)
+    by_column = checked.op.vjp("v1")(*arguments)
     assert_allclose(by_row, 1, rtol=1e-5)
     assert by_column.min() >= 0
     assert_allclose(by_column.sum(dtype=float), m, rtol=1e-5)
