@@ -107,11 +107,10 @@ def test_clusters_far_from_the_origin(rng, dim, count, offset):
         "Sum(Abs(x33-y33))",
     ],
 )
-def test_other_distances_with_a_small_cluster_far_from_the_rest(rng, formula):
+def test_other_distances_far_from_the_origin_with_a_few_close_pairs(rng, formula):
     checked = Checked(formula, "Dense")
     x, y, *others = checked.draw(rng, ROWS, COLUMNS, np.float32)
-    x[5:9] += 1e5
-    y[100:109] += 1e5
+    y[100:109] = x[5:14] + y[100:109] / 100
     checked.check(x - 1e3, y - 1e3, *others)
 
 
