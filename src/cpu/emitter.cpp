@@ -11,7 +11,16 @@ namespace {
 
 using enum Scalar;
 
-const char* name_of(Entry entry) { return kEntryNames[static_cast<size_t>(entry)]; }
+// Opens the function, and gives the members of its arguments, which are all 8 bytes long.
+Values begin_entry(Ir& ir, Entry entry, std::initializer_list<Scalar> members) {
+  const Value pack =
+      ir.begin_function(kEntryNames[static_cast<size_t>(entry)], std::array{Pointer})[0];
+  Values arguments;
+  for (const Scalar member : members) {
+    arguments.push_back(ir.load({member}, ir.offset(pack, I64, Ir::index(std::ssize(arguments)))));
+  }
+  return arguments;
+}
 
 // The record that holds the parameters.
 const Record& guarded_record(const Schedule& schedule) {
@@ -40,8 +49,7 @@ Value check_guards(const Frame& frame, Evaluator& evaluator, Value extreme) {
 int64_t emit_prepare(Frame frame, Entry entry, const Record& record, int64_t stride, int lanes) {
   Ir& ir = frame.ir;
   const Schedule& schedule = frame.schedule;
-  const Values arguments =
-      ir.begin_function(name_of(entry), std::array{Pointer, Pointer, I64, Pointer});
+  const Values arguments = begin_entry(ir, entry, {Pointer, Pointer, I64, Pointer});
   frame.scratch = arguments[3];
   const auto prepare = [&](const Value& k, const Values& extreme) {
     Evaluator evaluator(frame, lanes);
@@ -59,9 +67,8 @@ int64_t emit_prepare(Frame frame, Entry entry, const Record& record, int64_t str
 
 int64_t emit_tile(Frame frame) {
   Ir& ir = frame.ir;
-  const Values arguments =
-      ir.begin_function(name_of(Entry::Tile),
-                        std::array{Pointer, Pointer, I64, Pointer, I64, Pointer, Pointer, Pointer});
+  const Values arguments = begin_entry(
+      ir, Entry::Tile, {Pointer, Pointer, I64, Pointer, I64, Pointer, Pointer, Pointer});
   frame.scratch = arguments[7];
   const auto meet = [&](const Value& block, const Values& candidates) {
     const Value rows = frame.advance(arguments[1], block, frame.tiling.block_stride);

@@ -46,7 +46,9 @@ Value Frame::address(const Place& place, const Value& component) const {
 }
 
 Value Frame::load(const Place& place, const Value& component) const {
-  return ir.load({real(), place.lanes}, address(place, component));
+  const Type type{real(), place.lanes};
+  const Value at = address(place, component);
+  return place.lanes > 1 ? ir.load_in_place(type, at) : ir.load(type, at);
 }
 
 void Frame::store(const Value& value, const Place& place, const Value& component) const {

@@ -56,6 +56,9 @@ class Evaluator {
   void fill(const Record& record, const Value& pointer);
 
   void compute(std::span<const NodeId> roots);
+  bool would_compute(std::span<const NodeId> roots, NodeId node) const {
+    return missing(roots).contains(node);
+  }
   Value scalar(NodeId node);
 
   // carried = body(component, the nodes' values there, carried), for each of `dim` components.

@@ -210,6 +210,16 @@ Value Ir::lane_bits(const Value& mask) {
   return lanes == 64 ? bits : emit({}, cat("zext i", lanes, " ", bits.name, " to i64"));
 }
 
+Value Ir::any(Value mask) {
+  // Combining registers is cheaper than packing their lanes in order.
+  while (mask.type.lanes * 4 > vector_bytes(isa_)) {
+    const int half = mask.type.lanes / 2;
+    const Value low = slice(mask, 0, half);
+    mask = binary("or", low, slice(mask, half, half));
+  }
+  return compare("ne", lane_bits(mask), index(0));
+}
+
 Value Ir::offset(const Value& pointer, Scalar element, const Value& count) {
   if (count.name == "0") return pointer;
   return emit({Scalar::Pointer}, cat("getelementptr inbounds ", Type{element}.text(), ", ",
@@ -219,6 +229,11 @@ Value Ir::offset(const Value& pointer, Scalar element, const Value& count) {
 Value Ir::load(Type type, const Value& pointer) {
   return emit(type,
               cat("load ", type.text(), ", ", pointer.typed(), ", align ", type.scalar_bytes()));
+}
+
+Value Ir::load_in_place(Type type, const Value& pointer) {
+  return emit(type, cat("load volatile ", type.text(), ", ", pointer.typed(), ", align ",
+                        type.scalar_bytes()));
 }
 
 Value Ir::load_unaligned(Type type, const Value& pointer) {

@@ -89,12 +89,15 @@ class Ir {
   Value slice(const Value& a, int first, int count);
   // One bit per lane of a Bool vector, as an i64.
   Value lane_bits(const Value& mask);
-  Value any(const Value& mask) { return compare("ne", lane_bits(mask), index(0)); }
+  Value any(Value mask);
 
   // pointer + count elements of type `element`.
   Value offset(const Value& pointer, Scalar element, const Value& count);
   // Memory need only be aligned to one element.
   Value load(Type type, const Value& pointer);
+  // Stays where it is written. LLVM would otherwise bunch loads together, or lift them out of a
+  // loop, and then spill the registers that this takes.
+  Value load_in_place(Type type, const Value& pointer);
   Value load_unaligned(Type type, const Value& pointer);
   void store(const Value& value, const Value& pointer);
 

@@ -25,33 +25,18 @@ uint64_t tag_of(Variant variant, Isa isa, bool code) {
   return tag;
 }
 
-// A function that gives an int64, as libffi describes it.
-template <size_t Count>
-class Signature {
- public:
-  explicit Signature(const std::array<ffi_type*, Count>& types) : types_(types) {
-    if (ffi_prep_cif(&interface_, FFI_DEFAULT_ABI, Count, &ffi_type_sint64, types_.data()) !=
-        FFI_OK) {
-      fail(KR_ERR_INTERNAL, "libffi refused a kernel's signature");
+// libffi classifies every parameter on every call, at 20 ns each, so there is only one.
+ffi_cif* entry_signature() {
+  static std::array<ffi_type*, 1> parameters = {&ffi_type_pointer};
+  static ffi_cif signature = [] {
+    ffi_cif made{};
+    if (ffi_prep_cif(&made, FFI_DEFAULT_ABI, 1, &ffi_type_sint64, parameters.data()) != FFI_OK) {
+      fail(KR_ERR_INTERNAL, "libffi refused the signature of a kernel");
     }
-  }
-  Signature(const Signature&) = delete;
-  Signature& operator=(const Signature&) = delete;
-  ~Signature() = default;
-
-  int64_t call(const Module& module, Entry entry, std::array<void*, Count> arguments) const {
-    int64_t result = 0;
-    ffi_call(&interface_, module.entries[static_cast<size_t>(entry)], &result, arguments.data());
-    return result;
-  }
-
- private:
-  std::array<ffi_type*, Count> types_;
-  mutable ffi_cif interface_{};  // ffi_call only reads it
-};
-
-constexpr ffi_type* kPointer = &ffi_type_pointer;
-constexpr ffi_type* kCount = &ffi_type_sint64;
+    return made;
+  }();
+  return &signature;
+}
 
 }  // namespace
 
@@ -67,8 +52,6 @@ struct Kernel::Code : Routine::Note {
   Digest key;
   int64_t scratch_bytes;
   bool large_frame;
-  Signature<4> prepare{{kPointer, kPointer, kCount, kPointer}};
-  Signature<8> tile{{kPointer, kPointer, kCount, kPointer, kCount, kPointer, kPointer, kPointer}};
 };
 
 const Design& design_of(const Routine& routine, Variant variant, Isa isa) {
@@ -94,19 +77,21 @@ int64_t Kernel::scratch_bytes() const { return code_->scratch_bytes; }
 
 bool Kernel::needs_large_stack() const { return code_->large_frame; }
 
-bool Kernel::prepare(const Record& record, const void* parameters, void* records, int64_t count,
-                     void* scratch) const {
+bool Kernel::prepare(const Record& record, const PrepareArguments& arguments) const {
   if (!needs_preparing(schedule, record)) return true;
   Entry entry = Entry::PrepareParameters;
   if (&record == &schedule.rows) entry = Entry::PrepareRows;
   if (&record == &schedule.columns) entry = Entry::PrepareColumns;
-  return code_->prepare.call(*module_, entry, {&parameters, &records, &count, &scratch}) == 0;
+  return call(entry, &arguments) == 0;
 }
 
-int64_t Kernel::tile(TileArguments a) const {
-  return code_->tile.call(
-      *module_, Entry::Tile,
-      {&a.parameters, &a.rows, &a.blocks, &a.columns, &a.count, &a.state, &a.results, &a.scratch});
+int64_t Kernel::tile(const TileArguments& arguments) const { return call(Entry::Tile, &arguments); }
+
+int64_t Kernel::call(Entry entry, const void* arguments) const {
+  int64_t result = 0;
+  std::array<void*, 1> values = {static_cast<void*>(&arguments)};
+  ffi_call(entry_signature(), module_->entries[static_cast<size_t>(entry)], &result, values.data());
+  return result;
 }
 
 }  // namespace kr::cpu

@@ -31,22 +31,13 @@ class Kernel {
   bool needs_large_stack() const;
 
   // `record` is one of the schedule's three. Gives false if a folded scale is extreme.
-  bool prepare(const Record& record, const void* parameters, void* records, int64_t count,
-               void* scratch) const;
+  bool prepare(const Record& record, const PrepareArguments& arguments) const;
 
-  struct TileArguments {
-    const void* parameters;
-    const void* rows;
-    int64_t blocks;
-    const void* columns;
-    int64_t count;
-    void* state;
-    void* results;
-    void* scratch;
-  };
-  int64_t tile(TileArguments arguments) const;
+  int64_t tile(const TileArguments& arguments) const;
 
  private:
+  int64_t call(Entry entry, const void* arguments) const;
+
   struct Code;
   const Code* code_;
   std::shared_ptr<const Module> module_;

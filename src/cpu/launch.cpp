@@ -153,7 +153,8 @@ class Launcher {
       for (int64_t chunk = 1; chunk < split.chunks; ++chunk) {
         results_.merge(state(0, row), state(chunk, row));
       }
-      results_.finish(state(0, row), results_.destination(batch, rows.begin + row));
+      const Destination to = results_.destination(batch, rows.begin + row);
+      results_.finish(state(0, row), &to, 1);
       launch_.progress.poll();
     }
   }

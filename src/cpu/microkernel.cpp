@@ -138,8 +138,8 @@ class Microkernel {
     move(member, over_ == Over::Components ? column_stride : component_stride);
     move(step, over_ == Over::Components ? component_stride : column_stride);
     const Value address = frame_.address(place, Ir::index(0));
-    return ir_.broadcast(ir_.load(place.lanes > 1 ? vector : Type{frame_.real()}, address),
-                         vector.lanes);
+    if (place.lanes == 1) return ir_.broadcast(ir_.load({frame_.real()}, address), vector.lanes);
+    return varies(leaf).step ? ir_.load_in_place(vector, address) : ir_.load(vector, address);
   }
 
   Frame& frame_;

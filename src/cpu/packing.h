@@ -105,6 +105,8 @@ void pack_runs(T* to, const T* const* from, const int32_t* counts, int lanes, in
     };
     const int64_t transposed = common * s.dim / kSide * kSide;
     for (int64_t element = 0; element < transposed; element += kSide) {
+      // The next tile usually follows this one, in an order that the hardware cannot guess.
+      __builtin_prefetch(sources[0] + lanes * longest * s.dim + element * kSide);
       const Square<T> square(sources.data(), element);
       for (const auto& line : square.lines) {
         std::memcpy(place, &line, sizeof line);

@@ -54,9 +54,10 @@ void Panel<T>::place(std::byte* memory, int64_t blocks) {
 template <class T>
 template <class Body>
 void Panel<T>::each_lane(Body body) const {
+  const int64_t rows_per_lane = whole_blocks_ ? 0 : 1;
   for (int64_t block = 0, row = 0; row < rows_; ++block, row += rows_per_block()) {
     const int64_t used = whole_blocks_ ? lanes_ : std::min<int64_t>(lanes_, rows_ - row);
-    for (int lane = 0; lane < used; ++lane) body(whole_blocks_ ? row : row + lane, block, lane);
+    for (int lane = 0; lane < used; ++lane) body(row + lane * rows_per_lane, block, lane);
   }
 }
 
@@ -68,9 +69,7 @@ void Panel<T>::start(int64_t rows) {
     start_sums(fold_, reinterpret_cast<double*>(state_) + block * results_.cells() * lanes_,
                lanes_);
   }
-  for (int64_t row = 0; fold_.selects() && row < rows; ++row) {
-    for (int64_t c = 0; c < fold_.term_dim; ++c) selection(row, c).start();
-  }
+  if (fold_.selects()) Selection::start(selections_, results_.size(), rows * fold_.term_dim);
   if (fold_.family != Family::KLeast) return;
   // Lanes without a row let nothing pass.
   T* thresholds = reinterpret_cast<T*>(state_);
@@ -92,39 +91,51 @@ void Panel<T>::absorb(const TileColumns& tile, int64_t candidates) {
 template <class T>
 void Panel<T>::absorb_least(const TileColumns& tile) {
   using Step = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
-  const T* found = reinterpret_cast<const T*>(tile_results_);
+  const T* const found = reinterpret_cast<const T*>(tile_results_);
   const int64_t dim = fold_.term_dim;
+  const int64_t lanes = lanes_;
   for (int64_t c = 0; c < dim; ++c) {
-    each_lane([&](int64_t row, int64_t block, int lane) {
+    each_lane([=, &tile, best = selections_ + c](int64_t row, int64_t block, int lane) {
       if (tile.count(lane) == 0) return;
-      const T* least = found + (block * dim + c) * 2 * lanes_ + lane;
-      const int64_t column = tile.first[lane] + tile.offsets[std::bit_cast<Step>(least[lanes_])];
-      selection(row, c).offer({Selection::key_of(*least, Family::Least), column});
+      const T* least = found + (block * dim + c) * 2 * lanes + lane;
+      const Ranked term{Selection::key_of(*least, Family::Least),
+                        tile.first[lane] + tile.offsets[std::bit_cast<Step>(least[lanes])]};
+      best[row * dim] = std::min(best[row * dim], term);
     });
   }
 }
 
 template <class T>
 void Panel<T>::absorb_candidates(const TileColumns& tile, int64_t candidates) {
-  const std::byte* entry = tile_results_;
-  for (int64_t k = 0; k < candidates; ++k, entry += tiling_.candidate_bytes()) {
+  // Copies, since the compiler has to assume that writing an index changes the originals.
+  const int64_t lanes = lanes_;
+  const int64_t dim = fold_.term_dim;
+  const int64_t bytes = tiling_.candidate_bytes();
+  const int64_t lane_stride = whole_blocks_ ? 0 : entries_;
+  const int64_t block_stride = rows_per_block() * entries_;
+  const int64_t rows = whole_blocks_ ? rows_ * lanes : rows_;
+  const Selection::Size size = results_.size();
+  for (const std::byte* entry = tile_results_; candidates > 0; --candidates, entry += bytes) {
     Candidate candidate{};
     std::memcpy(&candidate, entry, sizeof candidate);
     const T* terms = reinterpret_cast<const T*>(entry + sizeof candidate);
-    T* thresholds = reinterpret_cast<T*>(state_) +
-                    (candidate.block * fold_.term_dim + candidate.component) * lanes_;
-    for (uint64_t lanes = candidate.lanes; lanes != 0; lanes &= lanes - 1) {
-      const int lane = std::countr_zero(lanes);
-      // The threshold may have dropped since the kernel read it.
-      if (terms[lane] > thresholds[lane] || candidate.column >= tile.count(lane)) continue;
-      const int64_t row = whole_blocks_ ? candidate.block : candidate.block * lanes_ + lane;
-      if (row >= rows_) break;
-      Selection best = selection(row, candidate.component);
-      const int64_t column = tile.first[lane] + tile.offsets[candidate.column];
-      if (!best.offer({Selection::key_of(terms[lane], Family::KLeast), column})) continue;
+    T* thresholds =
+        reinterpret_cast<T*>(state_) + (candidate.block * dim + candidate.component) * lanes;
+    Ranked* lists =
+        selections_ + candidate.block * block_stride + candidate.component * size.entries;
+    const int64_t offset = tile.offsets[candidate.column];
+    const uint64_t with_rows = (uint64_t{1} << std::min(lanes, rows - candidate.block * lanes)) - 1;
+    for (uint64_t passed = candidate.lanes & with_rows; passed != 0; passed &= passed - 1) {
+      const int lane = std::countr_zero(passed);
+      if (candidate.column >= tile.count(lane)) continue;
+      Selection best(lists + lane * lane_stride, size);
+      if (!best.offer(
+              {Selection::key_of(terms[lane], Family::KLeast), tile.first[lane] + offset})) {
+        continue;
+      }
       const auto threshold = static_cast<T>(best.threshold());
       thresholds[lane] = threshold;
-      if (whole_blocks_) std::fill_n(thresholds, lanes_, threshold);
+      if (lane_stride == 0) std::fill_n(thresholds, lanes, threshold);
     }
   }
 }
@@ -148,28 +159,22 @@ void Panel<T>::store_terms(const TileColumns& tile) {
 template <class T>
 void Panel<T>::finish(std::byte* partials, Progress& progress) {
   if (fold_.family == Family::Store) return;
-  constexpr int64_t kSlowToSort = 1024;
-  double* cells = reinterpret_cast<double*>(state_);
-  const int64_t block_cells = results_.cells() * lanes_;
-  const auto deliver = [&](int64_t row, PartialSums sums) {
-    const RowState state{sums, selections_ + row * entries_};
+  // Sorting a long list takes long enough to need a poll for each row.
+  const int64_t at_once = entries_ > 1024 || partials != nullptr ? 1 : rows_per_block();
+  for (int64_t row = 0; row < rows_; row += at_once) {
+    const int64_t block = row / rows_per_block();
+    double* cells = reinterpret_cast<double*>(state_) + block * results_.cells() * lanes_;
+    const RowState state{{cells + row % rows_per_block(), lanes_}, selections_ + row * entries_};
+    for (int lane = 1; whole_blocks_ && fold_.sums() && lane < lanes_; ++lane) {
+      merge_sums(fold_, state.sums, {cells + lane, lanes_});
+    }
     if (partials != nullptr) {
       results_.copy(results_.at(partials + row * results_.bytes()), state);
     } else {
-      results_.finish(state, destinations_[row]);
+      results_.finish(state, destinations_ + row, std::min(at_once, rows_ - row));
     }
-    if (entries_ > kSlowToSort) progress.poll();
-  };
-  each_lane([&](int64_t row, int64_t block, int lane) {
-    const PartialSums sums{cells + block * block_cells + lane, lanes_};
-    if (!whole_blocks_) {
-      deliver(row, sums);
-      return;
-    }
-    const PartialSums first{cells + block * block_cells, lanes_};
-    if (lane > 0 && fold_.sums()) merge_sums(fold_, first, sums);
-    if (lane == lanes_ - 1) deliver(row, first);
-  });
+    if (at_once == 1) progress.poll();
+  }
 }
 
 template class Panel<float>;

@@ -46,9 +46,7 @@ class Panel {
   // Calls body(row, block, lane) for each lane that has a row.
   template <class Body>
   void each_lane(Body body) const;
-  Selection selection(int64_t row, int64_t component) const {
-    return results_.selection(selections_ + row * entries_, component);
-  }
+
   void absorb_least(const TileColumns& tile);
   void absorb_candidates(const TileColumns& tile, int64_t candidates);
   void store_terms(const TileColumns& tile);

@@ -33,9 +33,7 @@ class RowResults {
     return cells() * int64_t{sizeof(double)} + checked_product(entries(), sizeof(Ranked));
   }
 
-  Selection selection(Ranked* selections, int64_t component) const {
-    return {selections + component * size_.entries, size_};
-  }
+  Selection::Size size() const { return size_; }
 
   // A state on its own bytes().
   RowState at(std::byte* memory) const {
@@ -50,19 +48,18 @@ class RowResults {
   void merge(RowState into, RowState from) const {
     if (fold_.sums()) merge_sums(fold_, into.sums, from.sums);
     for (int64_t c = 0; fold_.selects() && c < fold_.term_dim; ++c) {
-      selection(into.selections, c).merge(selection(from.selections, c));
+      const int64_t first = c * size_.entries;
+      Selection(into.selections + first, size_).merge({from.selections + first, size_});
     }
   }
 
-  void finish(RowState state, Destination to) const {
-    if (fold_.sums()) {
-      finish_sums(fold_, state.sums, output<T>(job_.values, to.values),
-                  output<T>(job_.companion, to.companion));
-    }
-    for (int64_t c = 0; fold_.selects() && c < fold_.term_dim; ++c) {
-      selection(state.selections, c)
-          .finish(fold_, output<T>(job_.values, to.values, c),
-                  output<int64_t>(job_.companion, to.companion, c), job_.index_base);
+  // Finishes `rows` neighbouring rows, of which `first` is the first.
+  void finish(RowState first, const Destination* to, int64_t rows) const {
+    if (fold_.family == Family::Sum) round_sums(first.sums, to, rows);
+    if (fold_.selects()) finish_selections(first.selections, to, rows);
+    for (int64_t row = 0; fold_.family == Family::ShiftedSum && row < rows; ++row) {
+      finish_shifted_sums(fold_, {first.sums.cells + row, first.sums.stride}, values(to[row]),
+                          output<T>(job_.companion, to[row].companion));
     }
   }
 
@@ -74,6 +71,31 @@ class RowResults {
   RowOutput<T> values(Destination to) const { return output<T>(job_.values, to.values); }
 
  private:
+  void round_sums(PartialSums sums, const Destination* to, int64_t rows) const {
+    for (int64_t c = 0; c < fold_.sum_dim; ++c) {
+      T* component = output<T>(job_.values, 0, c).data;
+      const double* totals = &sums[c];
+      for (int64_t row = 0; row < rows; ++row)
+        component[to[row].values] = static_cast<T>(totals[row]);
+    }
+  }
+
+  void finish_selections(Ranked* selections, const Destination* to, int64_t rows) const {
+    // Copies, since the compiler has to assume that writing an index changes the originals.
+    const Fold fold = fold_;
+    const Selection::Size size = size_;
+    const int index_base = job_.index_base;
+    for (int64_t c = 0; c < fold.term_dim; ++c) {
+      const RowOutput<T> values = output<T>(job_.values, 0, c);
+      const RowOutput<int64_t> indices = output<int64_t>(job_.companion, 0, c);
+      for (int64_t row = 0; row < rows; ++row) {
+        Selection(selections + (row * fold.term_dim + c) * size.entries, size)
+            .finish(fold, values.moved(to[row].values), indices.moved(to[row].companion),
+                    index_base);
+      }
+    }
+  }
+
   template <class Element>
   static RowOutput<Element> output(const Operand& operand, int64_t offset, int64_t component = 0) {
     if (operand.data == nullptr) return {};

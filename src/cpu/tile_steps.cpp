@@ -34,7 +34,7 @@ class StepWriter {
       ir_.store(accumulate(ir_, ir_.load(factors[0].type, at), factors), at);
     };
     if (schedule_.product) {
-      walk_.product(add_to_state);
+      walk_.product(*schedule_.product, add_to_state);
       return;
     }
     const bool hoisted = schedule_.is_stored(schedule_.addend);

@@ -11,6 +11,25 @@ TileWalk::TileWalk(Frame& frame, Operands operands)
     const Place tile = emit_contraction(frame, contraction, operands_);
     operands_.tiles[contraction.node] = tile;
   }
+  for (const std::vector<NodeId>& stage : frame.schedule.stages) tabulate(stage);
+}
+
+void TileWalk::tabulate(std::vector<NodeId> scalars) {
+  std::erase_if(scalars, [&](NodeId id) {
+    return frame_.graph()[id].op == Op::Constant || frame_.schedule.is_stored(id) ||
+           operands_.tiles.contains(id);
+  });
+  if (scalars.empty()) return;
+  std::map<NodeId, Place> tiles;
+  for (const NodeId id : scalars) {
+    tiles[id] = frame_.allocate(frame_.tiling.tile_columns, frame_.tiling.lanes);
+  }
+  ir_.loop(Ir::index(0), count(), 1, [&](const Value& column) {
+    Evaluator evaluator = at_column(column, scalars);
+    evaluator.compute(scalars);
+    for (const NodeId id : scalars) frame_.store(evaluator.scalar(id), tiles[id], column);
+  });
+  operands_.tiles.merge(tiles);
 }
 
 void TileWalk::set_shifted(Place terms, Place shifts) {
@@ -41,10 +60,9 @@ Evaluator TileWalk::at_column(const Value& column, std::span<const NodeId> roots
     bind_column(schedule.stored_term, terms_);
     evaluator.bind(schedule.shift, shifts_);
   }
-  if (schedule.expansions.empty()) return evaluator;
-  const std::vector<NodeId> needed = schedule.graph.reachable(roots);
+
   for (const Expansion& expansion : schedule.expansions) {
-    if (std::ranges::binary_search(needed, expansion.distance)) {
+    if (evaluator.would_compute(roots, expansion.distance)) {
       evaluator.bind(expansion.distance, distance(expansion, evaluator));
     }
   }
@@ -128,25 +146,8 @@ void TileWalk::fold(std::span<const NodeId> nodes, int32_t dim, const Values& st
            [&](const Value& component) { finish(component, load(component)); });
 }
 
-void TileWalk::product(TotalSink sink) {
-  const Schedule& schedule = frame_.schedule;
-  const Blocked& product = schedule.product.value();
-  std::vector<NodeId> scalars;
-  std::map<NodeId, Place> tiles;
-  for (const NodeId leaf : product.body.leaves) {
-    if (schedule.graph[leaf].op == Op::Constant || operands_.tiles.contains(leaf) ||
-        schedule.is_stored(leaf)) {
-      continue;
-    }
-    scalars.push_back(leaf);
-    tiles[leaf] = frame_.allocate(frame_.tiling.tile_columns, frame_.tiling.lanes);
-  }
-  ir_.loop(Ir::index(0), count(), 1, [&](const Value& column) {
-    Evaluator evaluator = at_column(column, scalars);
-    evaluator.compute(scalars);
-    for (const NodeId node : scalars) frame_.store(evaluator.scalar(node), tiles[node], column);
-  });
-  operands_.tiles.merge(tiles);
+void TileWalk::product(const Blocked& product, TotalSink sink) {
+  tabulate(product.body.leaves);
   emit_product(frame_, product, operands_, sink);
 }
 

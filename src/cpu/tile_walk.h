@@ -7,7 +7,7 @@ namespace kr::cpu {
 // Writes loops over the columns of one tile, for one block of rows.
 class TileWalk {
  public:
-  // Starts with the schedule's contractions.
+  // Starts with the schedule's contractions and stages.
   TileWalk(Frame& frame, Operands operands);
 
   // Knows the parameters and the rows.
@@ -29,14 +29,16 @@ class TileWalk {
   void fold(std::span<const NodeId> nodes, int32_t dim, const Values& start, Update update,
             Finish finish) const;
 
-  // Computes the per-pair scalars of the schedule's product, then the product.
-  void product(TotalSink sink);
+  // Computes the per-pair scalars of a product, then the product.
+  void product(const Blocked& product, TotalSink sink);
 
   // Where a ShiftedSum's addend finds the tile's terms, [column][component], and the shifts.
   void set_shifted(Place terms, Place shifts);
   const Value& count() const { return operands_.count; }
 
  private:
+  // Stores a tile of each per-pair scalar that has none yet.
+  void tabulate(std::vector<NodeId> scalars);
   Value distance(const Expansion& expansion, Evaluator& evaluator) const;
 
   Frame& frame_;

@@ -6,8 +6,6 @@
 // stored [column][value], or [column][value][lane] in the gathered variant. One call of the tile
 // function meets a panel of blocks with one tile:
 //
-//   tile(parameters, rows, blocks, columns, count, state, results, scratch)
-//
 //   family      state, per block           results
 //   Sum         double [sum][lane]
 //   ShiftedSum  double [shift, sum][lane]
@@ -17,9 +15,7 @@
 //   Store                                  [block][column][component][lane]
 //
 // The three prepare functions fill in the hoisted values of records, and return nonzero if a folded
-// scale is extreme:
-//
-//   prepare(parameters, records, count, scratch)
+// scale is extreme. Each function takes one pointer, to its arguments, and gives an int64.
 
 #include <cstdint>
 
@@ -37,6 +33,24 @@ constexpr int64_t kColumnGroup = 12;
 // Sums over components go in chunks: the rows of one chunk stay in L1, and rounding errors grow
 // with the chunk and not with the dimension.
 constexpr int64_t kComponentChunk = 128;
+
+struct PrepareArguments {
+  const void* parameters;
+  void* records;
+  int64_t count;
+  void* scratch;
+};
+
+struct TileArguments {
+  const void* parameters;
+  const void* rows;
+  int64_t blocks;
+  const void* columns;
+  int64_t count;
+  void* state;
+  void* results;
+  void* scratch;
+};
 
 // Some lanes of one block have a term that is not above their threshold.
 struct Candidate {

@@ -105,7 +105,7 @@ bool Worker<T>::load_parameters(const BatchIndex& batch) {
   for (const Record::Input& input : schedule_.parameters.inputs) {
     pack_columns(parameters_ + input.offset, origin(input, batch), 1, strides(input));
   }
-  has_parameters_ = work_.kernel.prepare(schedule_.parameters, nullptr, parameters_, 1, scratch_);
+  has_parameters_ = work_.kernel.prepare(schedule_.parameters, {nullptr, parameters_, 1, scratch_});
   return has_parameters_;
 }
 
@@ -154,7 +154,7 @@ bool Worker<T>::load_rows(const BatchIndex& batch, int64_t blocks, RowAt row_at)
                  input.dim, operand(input).component_stride);
     }
   }
-  return work_.kernel.prepare(schedule_.rows, parameters_, rows_, blocks, scratch_);
+  return work_.kernel.prepare(schedule_.rows, {parameters_, rows_, blocks, scratch_});
 }
 
 template <class T>
@@ -183,7 +183,7 @@ void Worker<T>::load_sample(const BatchIndex& batch, const Group& group, int64_t
 
 template <class T>
 void Worker<T>::prepare_columns() {
-  work_.kernel.prepare(schedule_.columns, parameters_, columns_, tile_.steps, scratch_);
+  work_.kernel.prepare(schedule_.columns, {parameters_, columns_, tile_.steps, scratch_});
   if (schedule_.contractions.empty()) return;
   // Leftover bits could be subnormal, and slow down the last group.
   const int64_t read = std::min(round_up(tile_.steps, kColumnGroup), tiling_.tile_columns);
@@ -303,7 +303,7 @@ bool Worker<T>::run_items(Interval items) {
       pack_lanes(rows_ + input.offset * lanes, from.data(), lanes, input.dim,
                  operand(input).component_stride);
     }
-    if (!work_.kernel.prepare(schedule_.rows, parameters_, rows_, 1, scratch_)) return false;
+    if (!work_.kernel.prepare(schedule_.rows, {parameters_, rows_, 1, scratch_})) return false;
     for (size_t k = 0; k < column_inputs.size(); ++k) {
       locate(operand(column_inputs[k]), item_origins_ + k * lanes);
     }

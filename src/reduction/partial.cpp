@@ -56,6 +56,18 @@ Selection::Size::Size(const Fold& fold, int64_t columns)
     : kept(std::clamp<int64_t>(columns, 1, fold.k)),
       entries(kept > kLongestSorted ? 2 * kept + 2 : kept) {}
 
+void Selection::start(Ranked* entries, Size size, int64_t count) {
+  if (size.kept <= kLongestSorted) {
+    std::fill_n(entries, count * size.entries, Ranked{kMissing, -1});
+    return;
+  }
+  for (int64_t k = 0; k < count; ++k) {
+    Selection selection(entries + k * size.entries, size);
+    selection.bar() = {kMissing, -1};
+    selection.count() = 0;
+  }
+}
+
 void Selection::merge(Selection from) {
   const int64_t found = from.buffered() ? from.count() : from.size_.kept;
   for (int64_t k = 0; k < found; ++k) offer(from.entries_[k]);

@@ -18,6 +18,10 @@ struct RowOutput {
   Element* data = nullptr;
   int64_t rank_stride = 0;  // between the k terms of a selection
   int64_t component_stride = 0;
+
+  RowOutput moved(int64_t offset) const {
+    return {data != nullptr ? data + offset : nullptr, rank_stride, component_stride};
+  }
 };
 
 // ---- Sums. They are kept in double, so that a long float32 sum loses nothing. ----
@@ -46,20 +50,10 @@ void start_sums(const Fold& fold, double* cells, int64_t rows);
 
 void merge_sums(const Fold& fold, PartialSums into, PartialSums from);
 
+// A plain Sum needs no more than rounding.
 template <class T>
 void finish_shifted_sums(const Fold& fold, PartialSums partial, RowOutput<T> values,
                          RowOutput<T> shifts);
-
-template <class T>
-void finish_sums(const Fold& fold, PartialSums partial, RowOutput<T> values, RowOutput<T> shifts) {
-  if (fold.family == Family::ShiftedSum) {
-    finish_shifted_sums(fold, partial, values, shifts);
-    return;
-  }
-  for (int64_t c = 0; c < fold.sum_dim; ++c) {
-    values.data[c * values.component_stride] = static_cast<T>(partial[c]);
-  }
-}
 
 // ---- Selections ----
 
@@ -96,14 +90,8 @@ class Selection {
     return std::bit_cast<double>(key < 0 ? kFirst - key : key);
   }
 
-  void start() {
-    if (buffered()) {
-      bar() = {kMissing, -1};
-      count() = 0;
-    } else {
-      std::fill_n(entries_, size_.kept, Ranked{kMissing, -1});
-    }
-  }
+  // Empties `count` selections that lie one after another.
+  static void start(Ranked* entries, Size size, int64_t count);
 
   // Gives whether the term was taken, which may have moved the threshold.
   bool offer(Ranked term) {
@@ -113,9 +101,17 @@ class Selection {
       if (count() == 2 * size_.kept) trim();
       return true;
     }
+    // Where the term goes cannot be predicted, so every entry is copied, from itself or from
+    // before.
+    Ranked* const list = entries_;
     int64_t place = size_.kept - 1;
-    for (; place > 0 && term < entries_[place - 1]; --place) entries_[place] = entries_[place - 1];
-    entries_[place] = term;
+    for (int64_t k = place; k > 0; --k) {
+      const int64_t moves = term.key < list[k - 1].key ? 1 : 0;
+      list[k] = list[k - moves];
+      place -= moves;
+    }
+    for (; place > 0 && term < list[place - 1]; --place) list[place] = list[place - 1];
+    list[place] = term;
     return true;
   }
 

@@ -7,9 +7,10 @@ namespace kr {
 namespace {
 
 // Below these, plain unrolled code keeps everything in registers and is faster.
-constexpr int32_t kNarrowestContraction = 9;
-constexpr int32_t kNarrowestProduct = 5;
-constexpr int32_t kNarrowestExpansion = 16;
+constexpr int32_t kNarrowestContraction = 4;
+constexpr int32_t kNarrowestProduct = 2;
+// In fewer dimensions, too many pairs point the same way from the centre, and so cancel.
+constexpr int32_t kNarrowestExpansion = 20;
 // Blocking copies its body many times, and each part takes a tile of the cache.
 constexpr size_t kLargestBody = 24;
 constexpr size_t kMostContractions = 8;

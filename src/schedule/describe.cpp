@@ -31,6 +31,9 @@ std::string describe(const Schedule& schedule) {
   for (const Expansion& expansion : schedule.expansions) {
     line("expanded around a centre, and recomputed where that cancels", expansion.distance);
   }
+  for (size_t k = 0; k < schedule.stages.size(); ++k) {
+    for (const NodeId id : schedule.stages[k]) line(cat("stage ", k + 1, ", per pair"), id);
+  }
   line("term, per pair", schedule.term);
   line(schedule.product ? "addend, as a blocked product" : "addend, per pair", schedule.addend);
   line("scale of the sums", schedule.sum_scale);

@@ -4,6 +4,7 @@
 
 #include "schedule/blocked.h"
 #include "schedule/rewrite.h"
+#include "schedule/stages.h"
 
 namespace kr {
 namespace {
@@ -123,7 +124,10 @@ Schedule make_schedule(const Statement& statement, Variant variant) {
     schedule.shift = graph.variable(stored_term + 1, fold.term_dim);
   }
   for (NodeId id = 0; id < graph.size(); ++id) schedule.pinned |= graph[id].op == Op::Pin;
-  if (!variant.gathered) find_blocked_parts(schedule);
+  if (!variant.gathered) {
+    find_blocked_parts(schedule);
+    cut_into_stages(schedule);
+  }
   Hoister(schedule).run(statement.inputs.size());
   return schedule;
 }

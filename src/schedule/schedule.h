@@ -81,6 +81,7 @@ struct Schedule {
   Record parameters, rows, columns;
   std::vector<Blocked> contractions;  // over components, before the rest of the formula
   std::vector<Expansion> expansions;
+  std::vector<std::vector<NodeId>> stages;  // per-pair scalars, stored by one loop after another
   std::optional<Blocked> product;  // a wide addend over columns, after the rest of the formula
   double pair_cost = 0;            // in vector instructions
   int64_t widest = 1;              // the largest dimension that is computed
