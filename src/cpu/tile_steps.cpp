@@ -23,15 +23,10 @@ class StepWriter {
         term_{frame.schedule.term} {}
 
   void sum() {
-    Value scale;
-    if (schedule_.sum_scale != kNoNode) {
-      scale = ir_.convert("fpext", walk_.at_block().scalar(schedule_.sum_scale), Scalar::F64);
-    }
     const auto add_to_state = [&](const Value& total, const Value& component, const Value& lane) {
       const Value at = cell(ir_.add(component, Ir::index(shift_count(fold_))), lane);
-      Values factors = {ir_.convert("fpext", total, Scalar::F64)};
-      if (!scale.name.empty()) factors.push_back(scale);
-      ir_.store(accumulate(ir_, ir_.load(factors[0].type, at), factors), at);
+      const Value wide = ir_.convert("fpext", total, Scalar::F64);
+      ir_.store(ir_.add(ir_.load(wide.type, at), wide), at);
     };
     if (schedule_.product) {
       walk_.product(*schedule_.product, add_to_state);
@@ -145,8 +140,9 @@ class StepWriter {
                       ir_.add(ir_.mul(position, Ir::index(vector_.lanes)), lane));
   }
 
-  // Passes over a NaN in `value`, which reaches the sum by itself.
+  // A NaN reaches the sums by itself, so the maximum keeps it only where it is a result too.
   Value larger(const Value& value, const Value& other) {
+    if (fold_.finish == Finish::Both) return emit_elementwise(ir_, Op::Maximum, {value, other});
     return ir_.select(ir_.compare("ogt", value, other), value, other);
   }
 
@@ -174,7 +170,7 @@ class StepWriter {
       const Value after = larger(ir_.convert("fpext", in_tile, Scalar::F64), before);
       const Value shift = finite(after);
       ir_.store(ir_.convert("fptrunc", shift, vector_.scalar), mine);
-      ir_.rarely(ir_.any(ir_.compare("ogt", after, before)), {}, [&] {
+      ir_.rarely(ir_.any(ir_.compare("ugt", after, before)), {}, [&] {
         ir_.store(after, kept);
         const Value factor = emit_elementwise(ir_, Op::Exp, {ir_.sub(finite(before), shift)});
         ir_.loop(first, last, 1, [&](const Value& index) {

@@ -37,17 +37,12 @@ void TileWalk::set_shifted(Place terms, Place shifts) {
   shifts_ = std::move(shifts);
 }
 
-Evaluator TileWalk::at_block() const {
-  Evaluator evaluator(frame_, frame_.tiling.lanes);
-  evaluator.bind(frame_.schedule.parameters, operands_.parameters, 1);
-  evaluator.bind(frame_.schedule.rows, operands_.rows, frame_.tiling.lanes);
-  return evaluator;
-}
-
 Evaluator TileWalk::at_column(const Value& column, std::span<const NodeId> roots) const {
   const Schedule& schedule = frame_.schedule;
   const int lanes = frame_.tiling.lanes;
-  Evaluator evaluator = at_block();
+  Evaluator evaluator(frame_, lanes);
+  evaluator.bind(schedule.parameters, operands_.parameters, 1);
+  evaluator.bind(schedule.rows, operands_.rows, lanes);
   evaluator.bind(schedule.columns,
                  frame_.advance(operands_.columns, column, frame_.tiling.column_stride),
                  schedule.variant.gathered ? lanes : 1);

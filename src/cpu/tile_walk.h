@@ -10,9 +10,8 @@ class TileWalk {
   // Starts with the schedule's contractions and stages.
   TileWalk(Frame& frame, Operands operands);
 
-  // Knows the parameters and the rows.
-  Evaluator at_block() const;
-  // Also knows the column, and the per-pair scalars in tiles that `roots` need.
+  // Knows the parameters, the rows, the column, and the per-pair scalars in tiles that `roots`
+  // need.
   Evaluator at_column(const Value& column, std::span<const NodeId> roots) const;
 
   // In the gathered variant, lanes that have run out of columns take `otherwise`.

@@ -16,7 +16,7 @@ void merge_sums(const Fold& fold, PartialSums into, PartialSums from) {
   }
   const int64_t sums_per_shift = fold.sum_dim / shifts;
   for (int64_t s = 0; s < shifts; ++s) {
-    const double largest = std::max(into[s], from[s]);
+    const double largest = std::isnan(from[s]) ? from[s] : std::max(into[s], from[s]);
     const double into_scale = std::exp(finite_shift(into[s]) - finite_shift(largest));
     const double from_scale = std::exp(finite_shift(from[s]) - finite_shift(largest));
     into[s] = largest;

@@ -140,7 +140,7 @@ class Selection {
   static constexpr int64_t kMissing = std::numeric_limits<int64_t>::max();
   // A short list stays sorted. A longer one gathers terms unsorted, and drops the worse half when
   // it is full, so that a term costs the same whatever k is.
-  static constexpr int64_t kLongestSorted = 48;
+  static constexpr int64_t kLongestSorted = 24;
 
   bool buffered() const { return size_.kept > kLongestSorted; }
   // What a term has to beat: the last of a sorted list, or an entry after a buffer.

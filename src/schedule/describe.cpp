@@ -36,7 +36,7 @@ std::string describe(const Schedule& schedule) {
   }
   line("term, per pair", schedule.term);
   line(schedule.product ? "addend, as a blocked product" : "addend, per pair", schedule.addend);
-  line("scale of the sums", schedule.sum_scale);
+
   return text;
 }
 

@@ -1,45 +1,62 @@
 #include "schedule/rewrite.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 #include <utility>
 
 namespace kr {
 namespace {
 
-// A vector this short is cheaper to scale than to keep apart from its scalar.
-constexpr int32_t kShortVector = 8;
-
-// scale * scalar * vector, any of which may be missing.
-struct Product {
-  NodeId scale = kNoNode;   // of constants and parameters
-  NodeId scalar = kNoNode;  // varies with the row or the column
-  NodeId vector = kNoNode;
-
-  bool varies() const { return scalar != kNoNode || vector != kNoNode; }
+// scale * rest, either of which may be missing.
+struct Scaled {
+  NodeId scale = kNoNode;  // a scalar of constants and parameters
+  NodeId rest = kNoNode;
 };
+
+// The nodes that reach the result only as a multiple of an argument of Exp. A scale may be moved
+// out of these: if that takes them out of range, the exact argument is so large or so small that
+// Exp gives the same.
+std::vector<bool> only_in_exponents(const Graph& graph, std::span<const NodeId> roots,
+                                    const std::vector<Level>& levels) {
+  std::vector<bool> only(graph.size(), true);
+  for (const NodeId root : roots) {
+    if (root != kNoNode) only[root] = false;
+  }
+  const std::vector<NodeId> nodes = graph.reachable(roots);
+  for (const NodeId id : std::views::reverse(nodes)) {
+    const Node node = graph[id];
+    const auto fixed = [&](NodeId operand) {
+      return levels[operand] <= Level::Parameter && graph.dim(operand) == 1;
+    };
+    const bool linear = node.op == Op::Neg || node.op == Op::Sum ||
+                        (node.op == Op::Div && fixed(node.args[1])) ||
+                        (node.op == Op::Mul && std::ranges::any_of(node.operands(), fixed));
+    if (node.op == Op::Exp || (linear && only[id])) continue;
+    for (const NodeId operand : node.operands()) only[operand] = false;
+  }
+  return only;
+}
 
 class ScaleFolder {
  public:
   explicit ScaleFolder(Schedule& schedule)
       : schedule_(schedule),
+        roots_{schedule.term, schedule.addend},
         old_(std::exchange(schedule.graph, {})),
         graph_(schedule.graph),
         levels_(levels_of(old_, schedule.inputs)),
-        exact_(rounding_matters(old_, std::array{schedule.term, schedule.addend})),
-        products_(old_.size()) {}
+        exact_(rounding_matters(old_, roots_)),
+        in_exponent_(only_in_exponents(old_, roots_, levels_)),
+        values_(old_.size()) {}
 
   void run() {
-    for (const NodeId id : old_.reachable(std::array{schedule_.term, schedule_.addend})) {
-      products_[id] = levels_[id] == Level::Pair && !exact_[id] ? regrouped(id) : copied(id);
+    for (const NodeId id : old_.reachable(roots_)) {
+      values_[id] = levels_[id] == Level::Pair && !exact_[id] ? folded(id) : copied(id);
     }
     schedule_.term = whole(schedule_.term);
-    if (schedule_.addend == kNoNode) return;
-    Product addend = products_[schedule_.addend];
-    if (levels_[schedule_.addend] == Level::Pair) {
-      schedule_.sum_scale = guarded(std::exchange(addend.scale, kNoNode));
-    }
-    schedule_.addend = multiplied(addend);
+    schedule_.addend = whole(schedule_.addend);
   }
 
  private:
@@ -47,63 +64,72 @@ class ScaleFolder {
     if (a == kNoNode || b == kNoNode) return a == kNoNode ? b : a;
     return graph_.mul(a, b);
   }
-  NodeId or_one(NodeId id) { return id == kNoNode ? graph_.constant(1) : id; }
 
   NodeId guarded(NodeId scale) {
     if (scale == kNoNode) return scale;
-    const Node node = graph_[scale];
-    const double size = std::abs(node.value);
-    const bool safe =
-        node.op == Op::Constant && size < schedule_.scale_limit && size > 1 / schedule_.scale_limit;
-    if (!safe) schedule_.guards.push_back(scale);
+    const double size = std::abs(graph_.constant_value(scale).value_or(0));
+    if (!(size < schedule_.scale_limit && size > 1 / schedule_.scale_limit)) {
+      schedule_.guards.push_back(scale);
+    }
     return scale;
   }
   NodeId scale_times(NodeId a, NodeId b) {
-    return a == kNoNode || b == kNoNode ? times(a, b) : guarded(times(guarded(a), guarded(b)));
+    return a == kNoNode || b == kNoNode ? times(a, b) : guarded(graph_.mul(a, b));
   }
 
-  NodeId multiplied(const Product& p) { return times(times(p.scale, p.scalar), p.vector); }
-  NodeId whole(NodeId id) { return id == kNoNode ? kNoNode : multiplied(products_[id]); }
+  NodeId multiplied(Scaled value) {
+    const bool negates = value.scale != kNoNode && graph_.is_constant(value.scale, -1);
+    if (!negates || value.rest == kNoNode || graph_[value.rest].op != Op::Mul) {
+      return times(value.scale, value.rest);
+    }
+    // The sign goes on the shorter factor, and leaves a product that a sum can fuse.
+    auto [a, b, unused] = graph_[value.rest].args;
+    if (graph_.dim(b) < graph_.dim(a)) std::swap(a, b);
+    return graph_.mul(graph_.neg(a), b);
+  }
+  NodeId whole(NodeId id) { return id == kNoNode ? kNoNode : multiplied(values_[id]); }
 
-  Product single(NodeId value, Level level) {
-    if (graph_.dim(value) > 1) return {.vector = value};
-    return level <= Level::Parameter ? Product{.scale = value} : Product{.scalar = value};
+  Scaled single(NodeId value, Level level) const {
+    const bool fixed = level <= Level::Parameter && graph_.dim(value) == 1;
+    return fixed ? Scaled{.scale = value} : Scaled{.rest = value};
   }
 
-  Product copied(NodeId id) {
+  Scaled copied(NodeId id) {
     const Node node = old_[id];
     return single(
         graph_.copy(old_, id, {whole(node.args[0]), whole(node.args[1]), whole(node.args[2])}),
         levels_[id]);
   }
 
-  Product product(Product a, Product b) {
-    const NodeId scale = scale_times(a.scale, b.scale);
-    // The scale now comes after a factor that it was written before.
-    if (a.varies() && b.varies()) guarded(scale);
-    if (a.vector != kNoNode && b.vector != kNoNode && graph_.dim(a.vector) <= kShortVector) {
-      return {scale, kNoNode, times(times(a.scalar, a.vector), times(b.scalar, b.vector))};
+  // Elsewhere than in an exponent, a scale stays before the factor that it was written before: it
+  // may be what keeps the product in range, as a physical constant does.
+  Scaled product(NodeId id, Scaled a, Scaled b) {
+    if (a.rest == kNoNode || b.rest == kNoNode) {
+      return {scale_times(a.scale, b.scale), times(a.rest, b.rest)};
     }
-    return {scale, times(a.scalar, b.scalar), times(a.vector, b.vector)};
+    if (!in_exponent_[id]) return {.rest = graph_.mul(multiplied(a), multiplied(b))};
+    return {guarded(times(guarded(a.scale), guarded(b.scale))), graph_.mul(a.rest, b.rest)};
   }
 
-  Product regrouped(NodeId id) {
+  Scaled folded(NodeId id) {
     const Node node = old_[id];
     if (node.op == Op::Variable) return copied(id);
-    const Product a = products_[node.args[0]];
+    const Scaled a = values_[node.args[0]];
     switch (node.op) {
-      case Op::Neg: return {graph_.neg(or_one(a.scale)), a.scalar, a.vector};
-      case Op::Mul: return product(a, products_[node.args[1]]);
+      case Op::Neg: return {times(graph_.constant(-1), a.scale), a.rest};
+      case Op::Mul: return product(id, a, values_[node.args[1]]);
       case Op::Div: {
         if (levels_[node.args[1]] > Level::Parameter) break;
         const NodeId inverse = guarded(graph_.div(graph_.constant(1), whole(node.args[1])));
-        return product(a, single(inverse, Level::Parameter));
+        return product(id, a, single(inverse, Level::Parameter));
       }
-      case Op::Sum: return {guarded(a.scale), times(a.scalar, graph_.sum(a.vector)), kNoNode};
+      case Op::Sum:
+        if (!in_exponent_[id]) break;
+        return {guarded(a.scale), graph_.sum(a.rest)};
       case Op::Exp: {
         if (a.scale == kNoNode) break;
         const NodeId scale = scale_times(a.scale, graph_.constant(std::numbers::log2e));
-        return single(graph_.apply(Op::Exp2, multiplied({scale, a.scalar, a.vector})), Level::Pair);
+        return {.rest = graph_.apply(Op::Exp2, graph_.mul(scale, a.rest))};
       }
       default: break;
     }
@@ -111,11 +137,13 @@ class ScaleFolder {
   }
 
   Schedule& schedule_;
+  std::array<NodeId, 2> roots_;
   const Graph old_;
   Graph& graph_;
   std::vector<Level> levels_;
   std::vector<bool> exact_;
-  std::vector<Product> products_;
+  std::vector<bool> in_exponent_;
+  std::vector<Scaled> values_;
 };
 
 }  // namespace
@@ -125,7 +153,7 @@ void fold_scales(Schedule& schedule) { ScaleFolder(schedule).run(); }
 void fuse_multiply_adds(Schedule& schedule) {
   const Graph old = std::exchange(schedule.graph, {});
   Graph& graph = schedule.graph;
-  std::vector<NodeId*> roots = {&schedule.term, &schedule.addend, &schedule.sum_scale};
+  std::vector<NodeId*> roots = {&schedule.term, &schedule.addend};
   for (NodeId& guard : schedule.guards) roots.push_back(&guard);
   std::vector<NodeId> root_ids;
   for (const NodeId* root : roots) root_ids.push_back(*root);

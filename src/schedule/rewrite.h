@@ -7,9 +7,9 @@
 
 namespace kr {
 
-// Collects the constants and parameters in a product into one scale, computed once: a division
-// becomes a multiplication, Exp takes its log2(e) for free, and a sum is scaled after the loop.
-// Scalars are multiplied together before they meet a vector. Runs first, as it makes products.
+// Collects the constants and parameters that multiply one value into one scale, computed once: a
+// division becomes a multiplication, and Exp takes its log2(e) for free. Runs first, as it makes
+// products.
 void fold_scales(Schedule& schedule);
 
 // Makes a * b + c one instruction. We choose where, rather than LLVM, so that equal columns give

@@ -18,7 +18,7 @@ class Hoister {
 
   void run(size_t statement_inputs) {
     for (size_t k = 0; k < statement_inputs; ++k) add_input(static_cast<int32_t>(k));
-    std::vector<NodeId> kept = {schedule_.term, schedule_.addend, schedule_.sum_scale};
+    std::vector<NodeId> kept = {schedule_.term, schedule_.addend};
     for (const Expansion& expansion : schedule_.expansions) {
       add_field(schedule_.parameters, expansion.centre);
       kept.insert(kept.end(), {expansion.dot, expansion.row_norm, expansion.column_norm});

@@ -69,8 +69,7 @@ struct Schedule {
   std::vector<Statement::Input> inputs;  // the statement's, then variables of our own
 
   NodeId term = kNoNode;    // what is selected or stored, or the exponent of a ShiftedSum
-  NodeId addend = kNoNode;  // what is summed; the sums are then multiplied by sum_scale
-  NodeId sum_scale = kNoNode;
+  NodeId addend = kNoNode;  // what is summed
   // The addend of a ShiftedSum reads these Variables: the term, and the shift of its row.
   NodeId stored_term = kNoNode;
   NodeId shift = kNoNode;
