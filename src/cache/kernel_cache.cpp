@@ -13,7 +13,6 @@ void await(KernelCache::Build& build, uint32_t generation, Progress& progress) {
     progress.poll();
     refuse_forked_call(generation);
   }
-  if (build.failure) std::rethrow_exception(build.failure);
 }
 
 }  // namespace
@@ -33,12 +32,12 @@ KernelCache::Kernel KernelCache::get(const Digest& key, Starter start, Progress&
       return found->second->kernel;
     }
 
-    auto delivery = std::make_shared<Kernel>();
+    auto outcome = std::make_shared<Outcome>();
     const auto [slot, first] = building_.try_emplace(key, std::make_shared<Build>());
     const std::shared_ptr<Build> build = slot->second;
     if (first) build->key = key;
-    if (auto shared = build->delivery.lock()) delivery = std::move(shared);
-    build->delivery = delivery;
+    if (auto shared = build->outcome.lock()) outcome = std::move(shared);
+    build->outcome = outcome;
     const uint32_t generation = generation_;
     lock.unlock();
     try {
@@ -48,19 +47,19 @@ KernelCache::Kernel KernelCache::get(const Digest& key, Starter start, Progress&
       throw;
     }
     await(*build, generation, progress);
-    if (*delivery == nullptr) continue;  // The thread that was to start the build gave up.
+    if (outcome->failure) std::rethrow_exception(outcome->failure);
+    if (!outcome->kernel) continue;  // The thread that was to start the build gave up.
     if (!first) record(Statistic::MemoryHits);
-    return *delivery;
+    return outcome->kernel;
   }
 }
 
 void KernelCache::finish(Build& build, Kernel kernel, std::exception_ptr failure) noexcept {
-  build.failure = std::move(failure);
   {
     Entries evicted;
     const std::lock_guard lock(mutex_);
     building_.erase(build.key);
-    if (const auto delivery = build.delivery.lock()) *delivery = kernel;
+    if (const auto outcome = build.outcome.lock()) *outcome = {kernel, std::move(failure)};
     if (kernel) insert(build.key, kernel);
     evicted = evict_beyond(cache_kernels_setting());
     record(Statistic::Evictions, std::ssize(evicted));

@@ -23,13 +23,17 @@ class KernelCache {
   // space; a driver's handles mean nothing there, and must not even be released.
   enum class AfterFork : uint8_t { Keep, Forget };
 
+  struct Outcome {
+    Kernel kernel;
+    std::exception_ptr failure;
+  };
+
   // One kernel on its way, which any number of threads wait for.
   struct Build {
     Digest key;
     Event finished;
-    std::exception_ptr failure;
     // Owned by the waiters, so that a builder which has yet to end does not keep the kernel loaded.
-    std::weak_ptr<Kernel> delivery;
+    std::weak_ptr<Outcome> outcome;
   };
   using Starter = FunctionRef<void(const std::shared_ptr<Build>&)>;
 
