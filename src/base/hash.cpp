@@ -1,6 +1,7 @@
 #include "base/hash.h"
 
 #define XXH_INLINE_ALL
+#define XXH_NO_INLINE_HINTS 1  // With them, GCC cannot compile the header at -Og.
 #include <xxhash.h>
 
 namespace kr {
