@@ -6,38 +6,38 @@
 
 namespace kr {
 
-Call::Call(Scope& scope, const Source& source, Span span, std::string action,
-           std::span<const Operand> arguments)
+OperatorCall::OperatorCall(Scope& scope, const Source& source, Span span, std::string action,
+                           std::span<const Phrase> arguments)
     : scope_(scope),
       source_(source),
       span_(span),
       action_(std::move(action)),
       arguments_(arguments) {}
 
-Expr Call::formula(size_t i) const {
-  const Operand& operand = arguments_[i];
+Expr OperatorCall::formula(size_t i) const {
+  const Phrase& operand = arguments_[i];
   if (operand.reduction) reject_argument(i, "a reduction can only be the whole formula");
   if (operand.node == kNoNode) reject_argument(i, text(i), " is a list, not a formula");
   return {&graph(), operand.node};
 }
 
-Expr Call::scalar(size_t i) const {
+Expr OperatorCall::scalar(size_t i) const {
   if (formula(i).dim() != 1) reject_argument(i, describe(i), " but must have dimension 1");
   return formula(i);
 }
 
-Expr Call::variable(size_t i) const {
+Expr OperatorCall::variable(size_t i) const {
   if (graph()[formula(i).id].op != Op::Variable) reject_argument(i, text(i), " is not a variable");
   return formula(i);
 }
 
-double Call::number(size_t i) const {
+double OperatorCall::number(size_t i) const {
   const Node node = graph()[formula(i).id];
   if (node.op != Op::Constant) reject_argument(i, text(i), " must be a constant number");
   return node.value;
 }
 
-int64_t Call::integer(size_t i) const {
+int64_t OperatorCall::integer(size_t i) const {
   const Node node = graph()[formula(i).id];
   const std::optional<int64_t> value = as_integer(node.value);
   if (node.op != Op::Constant || !value) {
@@ -47,7 +47,8 @@ int64_t Call::integer(size_t i) const {
   return *value;
 }
 
-int64_t Call::integer(size_t i, std::string_view what, int64_t least, int64_t greatest) const {
+int64_t OperatorCall::integer(size_t i, std::string_view what, int64_t least,
+                              int64_t greatest) const {
   const int64_t value = integer(i);
   if (value < least || value > greatest) {
     reject_argument(i, what, " must be from ", least, " to ", greatest, ", not ", value);
@@ -55,27 +56,27 @@ int64_t Call::integer(size_t i, std::string_view what, int64_t least, int64_t gr
   return value;
 }
 
-int64_t Call::dimension(size_t i) const {
+int64_t OperatorCall::dimension(size_t i) const {
   const int64_t dim = integer(i);
   if (dim < 1) reject_argument(i, "a dimension must be at least 1, not ", dim);
   if (dim > kMaxDim) fail(KR_ERR_LIMIT, "dimension ", dim, " is above the limit of ", kMaxDim);
   return dim;
 }
 
-std::vector<int64_t> Call::integers() const {
+std::vector<int64_t> OperatorCall::integers() const {
   std::vector<int64_t> values(count());
   for (size_t i = 0; i < count(); ++i) values[i] = integer(i);
   return values;
 }
 
-const std::vector<int64_t>& Call::list(size_t i) const {
+const std::vector<int64_t>& OperatorCall::list(size_t i) const {
   if (arguments_[i].node != kNoNode) {
     reject_argument(i, text(i), " must be a list of integers, such as [2,3]");
   }
   return arguments_[i].list;
 }
 
-void Call::check_broadcast(size_t first) const {
+void OperatorCall::check_broadcast(size_t first) const {
   std::optional<size_t> widest;
   for (size_t i = first; i < count(); ++i) {
     if (formula(i).dim() == 1) continue;
@@ -86,13 +87,13 @@ void Call::check_broadcast(size_t first) const {
   }
 }
 
-void Call::check_same_dimension(size_t i, size_t j) const {
+void OperatorCall::check_same_dimension(size_t i, size_t j) const {
   if (formula(i).dim() != formula(j).dim()) {
     reject(describe(i), " but ", describe(j), " (they must match)");
   }
 }
 
-std::string Call::describe(size_t i) const {
+std::string OperatorCall::describe(size_t i) const {
   return cat(text(i), " has dimension ", formula(i).dim());
 }
 

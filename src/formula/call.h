@@ -14,7 +14,7 @@
 namespace kr {
 
 // A piece of a formula that has been read: an expression, a list of integers or a whole reduction.
-struct Operand {
+struct Phrase {
   Span span;
   NodeId node = kNoNode;    // the expression or the reduction's term; kNoNode for a list
   bool is_literal = false;  // a bare number
@@ -25,18 +25,18 @@ struct Operand {
 
 // An operator applied to its arguments. Each accessor checks argument `i`, and throws an error in
 // the user's own words if it is of another kind.
-class Call {
+class OperatorCall {
  public:
   // `action` completes "cannot ...", as in "subtract" or "apply Elem".
-  Call(Scope& scope, const Source& source, Span span, std::string action,
-       std::span<const Operand> arguments);
+  OperatorCall(Scope& scope, const Source& source, Span span, std::string action,
+               std::span<const Phrase> arguments);
 
   Scope& scope() const { return scope_; }
   Graph& graph() const { return scope_.graph(); }
   const Source& source() const { return source_; }
   Span span() const { return span_; }
   size_t count() const { return arguments_.size(); }
-  const Operand& argument(size_t i) const { return arguments_[i]; }
+  const Phrase& argument(size_t i) const { return arguments_[i]; }
   Expr constant(double value) const { return {&graph(), graph().constant(value)}; }
 
   Expr formula(size_t i) const;
@@ -72,7 +72,7 @@ class Call {
   const Source& source_;
   Span span_;
   std::string action_;
-  std::span<const Operand> arguments_;
+  std::span<const Phrase> arguments_;
 };
 
 }  // namespace kr

@@ -17,19 +17,19 @@ bool contains(std::string_view text, std::string_view part) {
 }
 
 // The weight comes before or after the axis, which is the argument that is a bare number.
-size_t axis_argument(std::string_view name, const Call& call) {
+size_t axis_argument(std::string_view name, const OperatorCall& call) {
   const bool second = call.argument(1).is_literal;
   if (second != call.argument(2).is_literal) return second ? 1 : 2;
   return contains(name, "SoftMax") ? 2 : 1;
 }
 
-Operand read_reduction(std::string_view name, const Call& call) {
+Phrase read_reduction(std::string_view name, const OperatorCall& call) {
   const bool has_k = contains(name, "KMin") || contains(name, "KMax");
   if (call.count() != 3 && (has_k || call.count() != 2)) {
     call.reject(has_k ? "it takes a formula, K and the axis"
                       : "it takes a formula and the axis, and for some reductions a weight");
   }
-  Operand result{.span = call.span(), .node = call.formula(0).id};
+  Phrase result{.span = call.span(), .node = call.formula(0).id};
   NamedReduction reduction{.name = std::string(name)};
   size_t axis = call.count() - 1;
   if (has_k) {
@@ -43,17 +43,19 @@ Operand read_reduction(std::string_view name, const Call& call) {
   return result;
 }
 
-Operand differentiate_sum(std::string_view name, const Call& call, NamedReduction reduction) {
+Phrase differentiate_sum(std::string_view name, const OperatorCall& call,
+                         NamedReduction reduction) {
   if (reduction.name != "Sum" || call.argument(0).weight != kNoNode) {
     call.reject("of the reductions, only Sum_Reduction has a derivative inside a formula; ",
                 kUsePlans);
   }
   if (call.count() != 3) call.reject("on a reduction it takes 3 arguments, not ", call.count());
-  const std::vector<Operand> arguments = {
+  const std::vector<Phrase> arguments = {
       {.span = call.argument(0).span, .node = call.argument(0).node},
       call.argument(1),
       call.argument(2)};
-  const Call on_term(call.scope(), call.source(), call.span(), cat("apply ", name), arguments);
+  const OperatorCall on_term(call.scope(), call.source(), call.span(), cat("apply ", name),
+                             arguments);
   const Expr term = expand(*find_operator(name), on_term);
   const Category category = call.scope().category(call.variable(1).id);
   if (name == "Grad" && category != Category::Parameter) {
@@ -68,7 +70,7 @@ bool is_reduction_word(std::string_view name) {
   return name.ends_with(kSuffix) || name.ends_with(kSavedSuffix);
 }
 
-std::optional<Operand> read_named_reduction(std::string_view name, const Call& call) {
+std::optional<Phrase> read_named_reduction(std::string_view name, const OperatorCall& call) {
   if (name.ends_with(kSavedSuffix)) call.reject(kUsePlans);
   if (name.ends_with(kSuffix)) {
     return read_reduction(name.substr(0, name.size() - kSuffix.size()), call);

@@ -9,7 +9,7 @@ namespace kr {
 
 // Reads a call that gives a whole reduction: "Name_Reduction(...)", or Grad or Diff of a sum.
 // Any other call gives nothing.
-std::optional<Operand> read_named_reduction(std::string_view name, const Call& call);
+std::optional<Phrase> read_named_reduction(std::string_view name, const OperatorCall& call);
 
 // Whether the name is one of those above that is not in the operator table.
 bool is_reduction_word(std::string_view name);

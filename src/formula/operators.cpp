@@ -37,7 +37,7 @@ const Operator* find_operator(std::string_view name) {
   return nullptr;
 }
 
-Expr expand(const Operator& row, const Call& call) {
+Expr expand(const Operator& row, const OperatorCall& call) {
   const std::string_view description = row.description;
   const std::string_view signature = description.substr(0, description.find(':'));
   const size_t most = std::ranges::count(signature, ',') + 1;

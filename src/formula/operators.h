@@ -7,7 +7,7 @@
 
 namespace kr {
 
-class Call;
+class OperatorCall;
 struct Expr;
 
 // One operator of the language.
@@ -17,7 +17,7 @@ struct Operator {
   // in square brackets are optional.
   const char* description;
   // Checks the arguments and builds the primitives.
-  Expr (*expand)(const Call& call);
+  Expr (*expand)(const OperatorCall& call);
 };
 
 std::span<const Operator> elementwise_operators();
@@ -31,7 +31,7 @@ std::span<const Operator> derivative_operators();
 const Operator* find_operator(std::string_view name);
 
 // Checks the number of arguments too.
-Expr expand(const Operator& row, const Call& call);
+Expr expand(const Operator& row, const OperatorCall& call);
 
 std::span<const NamedEntry> operator_list();
 

@@ -12,14 +12,14 @@ struct Complex {
   Expr re, im;
 };
 
-Expr checked_complex(const Call& call, size_t i) {
+Expr checked_complex(const OperatorCall& call, size_t i) {
   if (call.formula(i).dim() % 2 != 0) {
     call.reject_argument(i, call.describe(i), " but a complex vector has an even dimension");
   }
   return call.formula(i);
 }
 
-Complex parts(const Call& call, size_t i) {
+Complex parts(const OperatorCall& call, size_t i) {
   const Expr z = checked_complex(call, i);
   return {z.gather({z.dim() / 2}, {0, {2}}), z.gather({z.dim() / 2}, {1, {2}})};
 }
@@ -31,7 +31,7 @@ Expr interleave(const Complex& z) {
 }
 
 // The dimension of the result of a binary operator.
-int64_t common_dim(const Call& call) {
+int64_t common_dim(const OperatorCall& call) {
   const int64_t left = checked_complex(call, 0).dim();
   const int64_t right = checked_complex(call, 1).dim();
   if (left != right && left != 2 && right != 2) {
@@ -47,25 +47,25 @@ Expr repeat_complex(Expr z, int64_t dim) {
 }
 
 template <Op kOp>
-Expr componentwise(const Call& call) {
+Expr componentwise(const OperatorCall& call) {
   const int64_t dim = common_dim(call);
   const Expr z = repeat_complex(call.formula(0), dim);
   return apply(kOp, z, repeat_complex(call.formula(1), dim));
 }
 
-std::array<Complex, 2> both_parts(const Call& call) {
+std::array<Complex, 2> both_parts(const OperatorCall& call) {
   common_dim(call);
   return {parts(call, 0), parts(call, 1)};
 }
 
 Expr squared_modulus(const Complex& z) { return square(z.re) + square(z.im); }
 
-Expr multiply(const Call& call) {
+Expr multiply(const OperatorCall& call) {
   const auto [z, w] = both_parts(call);
   return interleave({z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re});
 }
 
-Expr divide(const Call& call) {
+Expr divide(const OperatorCall& call) {
   const auto [z, w] = both_parts(call);
   const Expr divisor = squared_modulus(w);
   return interleave({(z.re * w.re + z.im * w.im) / divisor, (z.im * w.re - z.re * w.im) / divisor});
@@ -75,12 +75,12 @@ Expr polar(Expr modulus, Expr angle) {
   return interleave({modulus * apply(Op::Cos, angle), modulus * apply(Op::Sin, angle)});
 }
 
-Expr scale(const Call& call) {
+Expr scale(const OperatorCall& call) {
   const size_t real = call.formula(1).dim() == 1 ? 1 : 0;
   return call.scalar(real) * checked_complex(call, 1 - real);
 }
 
-Expr repeat(const Call& call) {
+Expr repeat(const OperatorCall& call) {
   if (call.formula(0).dim() != 2) {
     call.reject_argument(0, call.describe(0), " but must be one complex number, of dimension 2");
   }
@@ -90,31 +90,32 @@ Expr repeat(const Call& call) {
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {"ComplexReal", "ComplexReal(z): the real parts", [](const Call& c) { return parts(c, 0).re; }},
+    {"ComplexReal", "ComplexReal(z): the real parts",
+     [](const OperatorCall& c) { return parts(c, 0).re; }},
     {"ComplexImag", "ComplexImag(z): the imaginary parts",
-     [](const Call& c) { return parts(c, 0).im; }},
+     [](const OperatorCall& c) { return parts(c, 0).im; }},
     {"ComplexAbs", "ComplexAbs(z): the moduli",
-     [](const Call& c) { return apply(Op::Sqrt, squared_modulus(parts(c, 0))); }},
+     [](const OperatorCall& c) { return apply(Op::Sqrt, squared_modulus(parts(c, 0))); }},
     {"ComplexSquareAbs", "ComplexSquareAbs(z): the squared moduli",
-     [](const Call& c) { return squared_modulus(parts(c, 0)); }},
+     [](const OperatorCall& c) { return squared_modulus(parts(c, 0)); }},
     {"ComplexAngle", "ComplexAngle(z): the arguments, from -pi to pi",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const auto [re, im] = parts(c, 0);
        return apply(Op::Atan2, im, re);
      }},
     {"Real2Complex", "Real2Complex(f): the real vector f as a complex one",
-     [](const Call& c) { return interleave({c.formula(0), c.constant(0)}); }},
+     [](const OperatorCall& c) { return interleave({c.formula(0), c.constant(0)}); }},
     {"Imag2Complex", "Imag2Complex(f): i times the real vector f",
-     [](const Call& c) { return interleave({c.constant(0), c.formula(0)}); }},
+     [](const OperatorCall& c) { return interleave({c.constant(0), c.formula(0)}); }},
     {"ComplexExp1j", "ComplexExp1j(f): exp(i f) for a real vector f",
-     [](const Call& c) { return polar(c.constant(1), c.formula(0)); }},
+     [](const OperatorCall& c) { return polar(c.constant(1), c.formula(0)); }},
     {"Conj", "Conj(z): the conjugates",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const auto [re, im] = parts(c, 0);
        return interleave({re, -im});
      }},
     {"ComplexExp", "ComplexExp(z): the exponentials",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const auto [re, im] = parts(c, 0);
        return polar(apply(Op::Exp, re), im);
      }},
@@ -124,7 +125,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"ComplexDivide", "ComplexDivide(z,w): the complex quotients", divide},
     {"ComplexRealScal", "ComplexRealScal(f,z): a real scalar times z, in either order", scale},
     {"ComplexSum", "ComplexSum(z): the sum of the complex entries",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const auto [re, im] = parts(c, 0);
        return interleave({sum(re), sum(im)});
      }},

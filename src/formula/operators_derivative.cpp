@@ -9,17 +9,17 @@ namespace kr {
 namespace {
 
 // The first two arguments: what is differentiated, and in which variable.
-std::array<Expr, 2> function_and_variable(const Call& call) {
+std::array<Expr, 2> function_and_variable(const OperatorCall& call) {
   call.scope().count_pass_over(call.formula(0).id);
   return {call.formula(0), call.variable(1)};
 }
 
-Expr or_zeros(const Call& call, NodeId derivative, int64_t dim) {
+Expr or_zeros(const OperatorCall& call, NodeId derivative, int64_t dim) {
   return {&call.graph(), derivative == kNoNode ? call.graph().zeros(dim) : derivative};
 }
 
 // The variable that Grad(f,v) implies: past the last one in f, and indexed by what v is not.
-NodeId implied_cotangent(const Call& call, Expr f, Expr v) {
+NodeId implied_cotangent(const OperatorCall& call, Expr f, Expr v) {
   const Graph& graph = call.graph();
   int32_t last = -1;
   for (const NodeId id : graph.reachable(std::array{f.id, v.id})) {
@@ -29,7 +29,7 @@ NodeId implied_cotangent(const Call& call, Expr f, Expr v) {
   return call.scope().declare(call.source(), {last + 1, f.dim(), category, call.span()});
 }
 
-Expr gradient(const Call& call) {
+Expr gradient(const OperatorCall& call) {
   const auto [f, v] = function_and_variable(call);
   const bool given = call.count() > 2;
   if (given) call.check_same_dimension(0, 2);
@@ -37,24 +37,24 @@ Expr gradient(const Call& call) {
   return or_zeros(call, reverse_derivative(call.graph(), f.id, v.id, cotangent), v.dim());
 }
 
-Expr directional_derivative(const Call& call) {
+Expr directional_derivative(const OperatorCall& call) {
   const auto [f, v] = function_and_variable(call);
   call.check_same_dimension(1, 2);
   return or_zeros(call, forward_derivative(call.graph(), f.id, v.id, call.formula(2).id), f.dim());
 }
 
-Expr matrix(const Call& call) {
+Expr matrix(const OperatorCall& call) {
   const auto [f, v] = function_and_variable(call);
   return or_zeros(call, jacobian_matrix(call.graph(), f.id, v.id), f.dim() * v.dim());
 }
 
-Expr trace(const Call& call) {
+Expr trace(const OperatorCall& call) {
   const auto [f, v] = function_and_variable(call);
   call.check_same_dimension(0, 1);
   return or_zeros(call, jacobian_trace(call.graph(), f.id, v.id), 1);
 }
 
-Expr laplacian(const Call& call) {
+Expr laplacian(const OperatorCall& call) {
   const auto [f, v] = function_and_variable(call);
   const NodeId slope = reverse_derivative(call.graph(), call.scalar(0).id, v.id, f.constant(1).id);
   if (slope == kNoNode) return call.constant(0);
@@ -62,7 +62,7 @@ Expr laplacian(const Call& call) {
   return or_zeros(call, jacobian_trace(call.graph(), slope, v.id), 1);
 }
 
-Expr sum_of_entries(const Call& call) {
+Expr sum_of_entries(const OperatorCall& call) {
   const auto [f, v] = function_and_variable(call);
   return sum(or_zeros(call, forward_derivative(call.graph(), f.id, v.id, f.constant(1).id), 1));
 }

@@ -8,7 +8,7 @@ namespace kr {
 namespace {
 
 template <Op kOp>
-Expr primitive(const Call& call) {
+Expr primitive(const OperatorCall& call) {
   call.check_broadcast();
   std::array<NodeId, 3> args = {kNoNode, kNoNode, kNoNode};
   for (size_t i = 0; i < call.count(); ++i) args.at(i) = call.formula(i).id;
@@ -16,7 +16,7 @@ Expr primitive(const Call& call) {
 }
 
 // The three arguments of an element-wise operator.
-std::array<Expr, 3> triple(const Call& call) {
+std::array<Expr, 3> triple(const OperatorCall& call) {
   call.check_broadcast();
   return {call.formula(0), call.formula(1), call.formula(2)};
 }
@@ -44,7 +44,7 @@ Expr integer_power(Expr base, int64_t exponent) {
   return result;
 }
 
-Expr real_power(const Call& call) {
+Expr real_power(const OperatorCall& call) {
   call.check_broadcast();
   const Node exponent = call.graph()[call.formula(1).id];
   const std::optional<int64_t> whole = as_integer(exponent.value);
@@ -53,7 +53,7 @@ Expr real_power(const Call& call) {
 }
 
 // The derivatives of the quotient cancel near 0, so a Taylor polynomial takes over below 1.
-Expr sin_x_div_x(const Call& call) {
+Expr sin_x_div_x(const OperatorCall& call) {
   constexpr int kTerms = 12;
   std::array<double, kTerms> coefficients = {1};
   for (int k = 1; k < kTerms; ++k) {
@@ -85,7 +85,7 @@ Expr round_half_away(Expr x) {
   return select(x < x.constant(0), negated, rounded);
 }
 
-Expr round(const Call& call) {
+Expr round(const OperatorCall& call) {
   // With more digits, scaling could overflow float32.
   constexpr int64_t kMostDigits = 30;
   const Expr f = call.formula(0);
@@ -108,10 +108,10 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"LessOrEqual", "LessOrEqual(f,g): 1 where f <= g, else 0", primitive<Op::LessEqual>},
     {"Equal", "Equal(f,g): 1 where f == g, else 0", primitive<Op::Equal>},
     {"NotEqual", "NotEqual(f,g): 1 where f != g, else 0", primitive<Op::NotEqual>},
-    {"Square", "Square(f): f * f", [](const Call& c) { return square(c.formula(0)); }},
-    {"Inv", "Inv(f): 1 / f", [](const Call& c) { return c.constant(1) / c.formula(0); }},
+    {"Square", "Square(f): f * f", [](const OperatorCall& c) { return square(c.formula(0)); }},
+    {"Inv", "Inv(f): 1 / f", [](const OperatorCall& c) { return c.constant(1) / c.formula(0); }},
     {"Pow", "Pow(f,n): f to the constant integer power n",
-     [](const Call& c) { return integer_power(c.formula(0), c.integer(1)); }},
+     [](const OperatorCall& c) { return integer_power(c.formula(0), c.integer(1)); }},
     {"Powf", "Powf(f,g): f to the power g", real_power},
     {"Sqrt", "Sqrt(f): the square root; its derivative at 0 is 0", primitive<Op::Sqrt>},
     {"Rsqrt", "Rsqrt(f): 1 / Sqrt(f), but 0 at 0", primitive<Op::Rsqrt>},
@@ -132,39 +132,39 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Erf", "Erf(f): the error function", primitive<Op::Erf>},
     {"Sigmoid", "Sigmoid(f): 1 / (1 + Exp(-f))", primitive<Op::Sigmoid>},
     {"Abs", "Abs(f): the absolute value", primitive<Op::Abs>},
-    {"Sign", "Sign(f): -1, 0 or 1", [](const Call& c) { return sign(c.formula(0)); }},
+    {"Sign", "Sign(f): -1, 0 or 1", [](const OperatorCall& c) { return sign(c.formula(0)); }},
     {"Step", "Step(f): 1 where f >= 0, else 0",
-     [](const Call& c) { return c.constant(0) <= c.formula(0); }},
+     [](const OperatorCall& c) { return c.constant(0) <= c.formula(0); }},
     {"ReLU", "ReLU(f): Maximum(f,0)",
-     [](const Call& c) { return apply(Op::Maximum, c.formula(0), c.constant(0)); }},
+     [](const OperatorCall& c) { return apply(Op::Maximum, c.formula(0), c.constant(0)); }},
     {"Minimum", "Minimum(f,g): the lesser of f and g, or NaN if either is", primitive<Op::Minimum>},
     {"Maximum", "Maximum(f,g): the greater of f and g, or NaN if either is",
      primitive<Op::Maximum>},
     {"IfElse", "IfElse(f,g,h): g where f >= 0, else h",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const auto [f, g, h] = triple(c);
        return select(c.constant(0) <= f, g, h);
      }},
     {"Select", "Select(f,g,h): g where f != 0, else h", primitive<Op::Select>},
     {"Clamp", "Clamp(f,g,h): g where f < g, else h where f > h, else f",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const auto [f, g, h] = triple(c);
        return clamp(f, g, h);
      }},
     {"ClampInt", "ClampInt(f,a,b): Clamp between the constants a and b",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const Expr lower = c.constant(c.number(1));
        return clamp(c.formula(0), lower, c.constant(c.number(2)));
      }},
     {"DiffClampInt", "DiffClampInt(f,a,b): 1 where a <= f <= b, else 0",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const Expr above = c.constant(c.number(1)) <= c.formula(0);
        return above * (c.formula(0) <= c.constant(c.number(2)));
      }},
     {"Floor", "Floor(f): the greatest integer that is at most f", primitive<Op::Floor>},
     {"Round", "Round(f,n): f rounded to n decimal places, with halves away from 0", round},
     {"Mod", "Mod(f,g,h): f modulo g, from h up to h + g",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        const auto [f, g, h] = triple(c);
        return f - g * apply(Op::Floor, (f - h) / g);
      }},

@@ -10,7 +10,7 @@ namespace kr {
 namespace {
 
 // The Cox-de Boor recurrence, one degree at a time.
-Expr b_spline(const Call& call) {
+Expr b_spline(const OperatorCall& call) {
   const Expr knots = call.formula(0);
   const Expr x = call.scalar(1);
   const int64_t degree = call.integer(2);
@@ -50,7 +50,7 @@ Expr soft_minimum(const std::array<Expr, 3>& terms, Expr softness) {
 
 // Cells on the edges of the table have one predecessor and are handled apart. Padding with
 // infinities instead would put NaN into the derivatives.
-Expr soft_dtw(const Call& call) {
+Expr soft_dtw(const OperatorCall& call) {
   const Expr f = call.formula(0);
   const Expr g = call.formula(1);
   const Expr softness = call.scalar(2);

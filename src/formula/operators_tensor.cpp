@@ -12,7 +12,7 @@ namespace {
 using Integers = std::vector<int64_t>;
 
 // The contraction of the first two arguments.
-Expr contract(const Call& call, const LoopNest& nest, int64_t dim) {
+Expr contract(const OperatorCall& call, const LoopNest& nest, int64_t dim) {
   const Expr f = call.formula(0);
   return f.with(call.graph().contract(f.id, call.formula(1).id, nest, dim));
 }
@@ -24,7 +24,7 @@ void add_axis(LoopNest& nest, int64_t extent, int64_t stride_a, int64_t stride_b
 }
 
 // The other extent of a matrix, given the vector that it multiplies.
-int64_t other_extent(const Call& call, size_t matrix, size_t vector) {
+int64_t other_extent(const OperatorCall& call, size_t matrix, size_t vector) {
   if (call.formula(matrix).dim() % call.formula(vector).dim() != 0) {
     call.reject(call.describe(matrix), " and ", call.describe(vector),
                 " (the matrix's must be a multiple of the vector's)");
@@ -32,24 +32,24 @@ int64_t other_extent(const Call& call, size_t matrix, size_t vector) {
   return call.formula(matrix).dim() / call.formula(vector).dim();
 }
 
-Expr matrix_times_vector(const Call& call) {
+Expr matrix_times_vector(const OperatorCall& call) {
   const int64_t rows = other_extent(call, 0, 1);
   const int64_t columns = call.formula(1).dim();
   return contract(call, {{rows, columns}, {0, {1, 0}}, {0, {columns, 1}}, {0, {0, 1}}}, rows);
 }
 
-Expr vector_times_matrix(const Call& call) {
+Expr vector_times_matrix(const OperatorCall& call) {
   const int64_t columns = other_extent(call, 1, 0);
   const int64_t rows = call.formula(0).dim();
   return contract(call, {{columns, rows}, {0, {1, 0}}, {0, {0, 1}}, {0, {1, columns}}}, columns);
 }
 
-Expr outer_product(const Call& call) {
+Expr outer_product(const OperatorCall& call) {
   const Integers shape = {call.formula(0).dim(), call.formula(1).dim()};
   return contract(call, {shape, packed(shape), {0, {1, 0}}, {0, {0, 1}}}, shape[0] * shape[1]);
 }
 
-int64_t count_points(const Call& call, size_t i) {
+int64_t count_points(const OperatorCall& call, size_t i) {
   const Integers& shape = call.list(i);
   if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 1; })) {
     call.reject_argument(i, "the shape ", call.text(i), " has an extent below 1");
@@ -58,7 +58,7 @@ int64_t count_points(const Call& call, size_t i) {
 }
 
 // The shape of operand 0 or 1, which is the argument two places on.
-const Integers& shape_of(const Call& call, size_t operand) {
+const Integers& shape_of(const OperatorCall& call, size_t operand) {
   if (count_points(call, operand + 2) != call.formula(operand).dim()) {
     call.reject_argument(operand + 2, call.describe(operand), ", which is not the size of shape ",
                          call.text(operand + 2));
@@ -67,7 +67,7 @@ const Integers& shape_of(const Call& call, size_t operand) {
 }
 
 // Which of `rank` axes list `i` names. It may name none twice.
-std::vector<bool> named_axes(const Call& call, size_t i, size_t rank) {
+std::vector<bool> named_axes(const OperatorCall& call, size_t i, size_t rank) {
   std::vector<bool> named(rank);
   for (const int64_t axis : call.list(i)) {
     if (axis < 0 || axis >= std::ssize(named)) {
@@ -80,7 +80,7 @@ std::vector<bool> named_axes(const Call& call, size_t i, size_t rank) {
 }
 
 // The strides in the result of the kept axes, which the optional last argument permutes.
-Integers result_strides(const Call& call, const Integers& kept) {
+Integers result_strides(const OperatorCall& call, const Integers& kept) {
   constexpr size_t kPermutation = 6;
   if (call.count() <= kPermutation) return packed(kept).strides;
   const Integers& places = call.list(kPermutation);
@@ -97,7 +97,7 @@ Integers result_strides(const Call& call, const Integers& kept) {
   return strides;
 }
 
-Expr tensor_dot(const Call& call) {
+Expr tensor_dot(const OperatorCall& call) {
   const std::array shapes = {shape_of(call, 0), shape_of(call, 1)};
   const std::array strides = {packed(shapes[0]).strides, packed(shapes[1]).strides};
   LoopNest nest;
@@ -128,7 +128,7 @@ Expr tensor_dot(const Call& call) {
   return contract(call, nest, dim);
 }
 
-Expr kronecker_product(const Call& call) {
+Expr kronecker_product(const OperatorCall& call) {
   const std::array shapes = {shape_of(call, 0), shape_of(call, 1)};
   if (shapes[0].size() != shapes[1].size()) {
     call.reject("the shapes ", call.text(2), " and ", call.text(3), " must have equally many axes");
@@ -143,7 +143,7 @@ Expr kronecker_product(const Call& call) {
   return contract(call, nest, nest.points());
 }
 
-const Integers& loop_extents(const Call& call, size_t i) {
+const Integers& loop_extents(const OperatorCall& call, size_t i) {
   if (count_points(call, i) > kMaxContractPoints) {
     fail(KR_ERR_LIMIT, "the loops exceed the limit of ", kMaxContractPoints, " points");
   }
@@ -151,7 +151,7 @@ const Integers& loop_extents(const Call& call, size_t i) {
 }
 
 // List `i` as an offset and then a stride per loop, all of whose positions lie below `dim`.
-Affine positions(const Call& call, size_t i, const Integers& extents, int64_t dim) {
+Affine positions(const OperatorCall& call, size_t i, const Integers& extents, int64_t dim) {
   const Integers& list = call.list(i);
   if (list.size() != extents.size() + 1) {
     call.reject_argument(i, call.text(i), " must hold an offset, and then a stride for each loop");
@@ -165,13 +165,13 @@ Affine positions(const Call& call, size_t i, const Integers& extents, int64_t di
   return at;
 }
 
-Expr gather(const Call& call) {
+Expr gather(const OperatorCall& call) {
   const Expr f = call.formula(0);
   const Integers& extents = loop_extents(call, 1);
   return f.gather(extents, positions(call, 2, extents, f.dim()));
 }
 
-Expr general_contraction(const Call& call) {
+Expr general_contraction(const OperatorCall& call) {
   const int64_t dim = call.dimension(2);
   const Integers& extents = loop_extents(call, 3);
   return contract(call,

@@ -10,13 +10,13 @@ namespace {
 Expr squared_norm(Expr f) { return sum(square(f)); }
 
 // The difference of the last two arguments.
-Expr difference(const Call& call) {
+Expr difference(const OperatorCall& call) {
   const size_t first = call.count() - 2;
   call.check_broadcast(first);
   return call.formula(first) - call.formula(first + 1);
 }
 
-Expr extract(const Call& call, int64_t dim) {
+Expr extract(const OperatorCall& call, int64_t dim) {
   const Expr f = call.formula(0);
   const int64_t offset = call.integer(1);
   if (offset < 0 || offset + dim > f.dim()) {
@@ -27,14 +27,14 @@ Expr extract(const Call& call, int64_t dim) {
   return f.extract(offset, dim);
 }
 
-Expr pad(const Call& call, Expr f, int64_t offset, int64_t dim) {
+Expr pad(const OperatorCall& call, Expr f, int64_t offset, int64_t dim) {
   if (offset < 0 || offset + f.dim() > dim) {
     call.reject(call.describe(0), ", which does not fit at offset ", offset, " in dimension ", dim);
   }
   return f.with(call.graph().pad(f.id, offset, dim));
 }
 
-Expr one_hot(const Call& call) {
+Expr one_hot(const OperatorCall& call) {
   const Expr f = call.scalar(0);
   const Expr below = apply(Op::Floor, f);
   const Expr fraction = f - below;
@@ -42,12 +42,12 @@ Expr one_hot(const Call& call) {
   return apply(Op::Equal, f.with(call.graph().iota(call.dimension(1))), place);
 }
 
-Expr diagonal_form(const Call& call) {
+Expr diagonal_form(const OperatorCall& call) {
   call.check_same_dimension(0, 1);
   return sum(call.formula(0) * square(call.formula(1)));
 }
 
-Expr matrix_form(const Call& call, Expr f) {
+Expr matrix_form(const OperatorCall& call, Expr f) {
   const Expr matrix = call.formula(0);
   const int64_t n = f.dim();
   if (matrix.dim() != n * n) {
@@ -57,7 +57,7 @@ Expr matrix_form(const Call& call, Expr f) {
   return sum(f * f.with(call.graph().contract(matrix.id, f.id, nest, n)));
 }
 
-Expr weighted_form(const Call& call, Expr f) {
+Expr weighted_form(const OperatorCall& call, Expr f) {
   const Expr weights = call.formula(0);
   const int64_t n = f.dim();
   if (weights.dim() == 1) return weights * squared_norm(f);
@@ -72,62 +72,66 @@ Expr weighted_form(const Call& call, Expr f) {
 constexpr auto kOperators = std::to_array<Operator>({
     // Adding 0 turns -0 into the 0 that an integer would be.
     {"IntCst", "IntCst(a): the constant a",
-     [](const Call& c) { return c.constant(c.number(0) + 0.0); }},
+     [](const OperatorCall& c) { return c.constant(c.number(0) + 0.0); }},
     {"IntInv", "IntInv(a): the constant 1 / a",
-     [](const Call& c) { return c.constant(1 / c.number(0)); }},
+     [](const OperatorCall& c) { return c.constant(1 / c.number(0)); }},
     {"RatCst", "RatCst(a,b): the constant a / b",
-     [](const Call& c) { return c.constant(c.number(0) / c.number(1)); }},
+     [](const OperatorCall& c) { return c.constant(c.number(0) / c.number(1)); }},
     {"Zero", "Zero(d): d zeros",
-     [](const Call& c) { return c.constant(0).repeat(c.dimension(0)); }},
+     [](const OperatorCall& c) { return c.constant(0).repeat(c.dimension(0)); }},
     {"Iota", "Iota(d): the vector 0, 1, ..., d - 1",
-     [](const Call& c) { return Expr{&c.graph(), c.graph().iota(c.dimension(0))}; }},
-    {"Sum", "Sum(f): the sum of the components", [](const Call& c) { return sum(c.formula(0)); }},
+     [](const OperatorCall& c) { return Expr{&c.graph(), c.graph().iota(c.dimension(0))}; }},
+    {"Sum", "Sum(f): the sum of the components",
+     [](const OperatorCall& c) { return sum(c.formula(0)); }},
     {"SumT", "SumT(f,d): the scalar f, d times",
-     [](const Call& c) { return c.scalar(0).repeat(c.dimension(1)); }},
+     [](const OperatorCall& c) { return c.scalar(0).repeat(c.dimension(1)); }},
     {"Min", "Min(f): the least component",
-     [](const Call& c) { return apply(Op::Min, c.formula(0)); }},
+     [](const OperatorCall& c) { return apply(Op::Min, c.formula(0)); }},
     {"Max", "Max(f): the greatest component",
-     [](const Call& c) { return -apply(Op::Min, -c.formula(0)); }},
+     [](const OperatorCall& c) { return -apply(Op::Min, -c.formula(0)); }},
     {"ArgMin", "ArgMin(f): the place of the first least component",
-     [](const Call& c) { return apply(Op::ArgMin, c.formula(0)); }},
+     [](const OperatorCall& c) { return apply(Op::ArgMin, c.formula(0)); }},
     {"ArgMax", "ArgMax(f): the place of the first greatest component",
-     [](const Call& c) { return apply(Op::ArgMin, -c.formula(0)); }},
-    {"Elem", "Elem(f,m): component m, counted from 0", [](const Call& c) { return extract(c, 1); }},
+     [](const OperatorCall& c) { return apply(Op::ArgMin, -c.formula(0)); }},
+    {"Elem", "Elem(f,m): component m, counted from 0",
+     [](const OperatorCall& c) { return extract(c, 1); }},
     {"ElemT", "ElemT(f,d,m): d zeros, with the scalar f at place m",
-     [](const Call& c) { return pad(c, c.scalar(0), c.integer(2), c.dimension(1)); }},
+     [](const OperatorCall& c) { return pad(c, c.scalar(0), c.integer(2), c.dimension(1)); }},
     {"Extract", "Extract(f,m,d): d components, from place m on",
-     [](const Call& c) { return extract(c, c.dimension(2)); }},
+     [](const OperatorCall& c) { return extract(c, c.dimension(2)); }},
     {"ExtractT", "ExtractT(f,m,d): d zeros, with f from place m on",
-     [](const Call& c) { return pad(c, c.formula(0), c.integer(1), c.dimension(2)); }},
+     [](const OperatorCall& c) { return pad(c, c.formula(0), c.integer(1), c.dimension(2)); }},
     {"Concat", "Concat(f,g): the components of f, then those of g",
-     [](const Call& c) { return concat(c.formula(0), c.formula(1)); }},
+     [](const OperatorCall& c) { return concat(c.formula(0), c.formula(1)); }},
     {"OneHot", "OneHot(f,d): d zeros, with 1 at the place nearest to the scalar f", one_hot},
     {"Scalprod", "Scalprod(f,g): the dot product, (f|g)",
-     [](const Call& c) {
+     [](const OperatorCall& c) {
        c.check_broadcast();
        return sum(c.formula(0) * c.formula(1));
      }},
     {"SqNorm2", "SqNorm2(f): the squared Euclidean norm",
-     [](const Call& c) { return squared_norm(c.formula(0)); }},
+     [](const OperatorCall& c) { return squared_norm(c.formula(0)); }},
     {"Norm2", "Norm2(f): the Euclidean norm",
-     [](const Call& c) { return apply(Op::Sqrt, squared_norm(c.formula(0))); }},
+     [](const OperatorCall& c) { return apply(Op::Sqrt, squared_norm(c.formula(0))); }},
     {"SqDist", "SqDist(f,g): the squared Euclidean distance",
-     [](const Call& c) { return squared_norm(difference(c)); }},
+     [](const OperatorCall& c) { return squared_norm(difference(c)); }},
     {"Normalize", "Normalize(f): f over its norm; zeros stay zeros",
-     [](const Call& c) { return apply(Op::Rsqrt, squared_norm(c.formula(0))) * c.formula(0); }},
+     [](const OperatorCall& c) {
+       return apply(Op::Rsqrt, squared_norm(c.formula(0))) * c.formula(0);
+     }},
     {"WeightedSqNorm", "WeightedSqNorm(s,f): f'Sf, where s is a scalar, a diagonal or a matrix",
-     [](const Call& c) { return weighted_form(c, c.formula(1)); }},
+     [](const OperatorCall& c) { return weighted_form(c, c.formula(1)); }},
     {"WeightedSqDist", "WeightedSqDist(s,f,g): WeightedSqNorm(s,f-g)",
-     [](const Call& c) { return weighted_form(c, difference(c)); }},
+     [](const OperatorCall& c) { return weighted_form(c, difference(c)); }},
     {"SqNormIso", "SqNormIso(s,f): WeightedSqNorm for a scalar s",
-     [](const Call& c) { return c.scalar(0) * squared_norm(c.formula(1)); }},
+     [](const OperatorCall& c) { return c.scalar(0) * squared_norm(c.formula(1)); }},
     {"SqNormDiag", "SqNormDiag(s,f): WeightedSqNorm for a diagonal s", diagonal_form},
     {"SymSqNorm", "SymSqNorm(s,f): WeightedSqNorm for a matrix s",
-     [](const Call& c) { return matrix_form(c, c.formula(1)); }},
+     [](const OperatorCall& c) { return matrix_form(c, c.formula(1)); }},
     {"Factorize", "Factorize(f,g): f; repeated subexpressions are always shared",
-     [](const Call& c) { return c.formula(0); }},
+     [](const OperatorCall& c) { return c.formula(0); }},
     {"AutoFactorize", "AutoFactorize(f): f; repeated subexpressions are always shared",
-     [](const Call& c) { return c.formula(0); }},
+     [](const OperatorCall& c) { return c.formula(0); }},
 });
 
 }  // namespace

@@ -56,16 +56,16 @@ class Parser {
   Parser(Scope& scope, const Source& source) : scope_(scope), source_(source), lexer_(source) {}
 
   // Any number of "name = expression;", and then the result.
-  Operand parse() {
+  Phrase parse() {
     while (at_definition()) {
       const Token name = lexer_.take();
       lexer_.take();
-      const Operand value = expression();
+      const Phrase value = expression();
       if (value.reduction) source_.reject(value.span, "a reduction can only be the whole formula");
       if (!lexer_.accept(";")) lexer_.expected("';' and then the rest of the formula");
       scope_.define(source_, name, value.node);
     }
-    Operand result = expression();
+    Phrase result = expression();
     if (lexer_.accept(";") && lexer_.peek().kind != Token::Kind::End) {
       source_.reject(result.span, "only the last expression can go without a name");
     }
@@ -84,12 +84,12 @@ class Parser {
   }
 
   // Reads up to a semicolon or the end.
-  Operand expression() {
+  Phrase expression() {
     do {
       while (!read_operand()) {
       }
     } while (read_continuation());
-    Operand result = std::move(operands_.back());
+    Phrase result = std::move(operands_.back());
     operands_.clear();
     if (result.node == kNoNode) source_.reject(result.span, "a list is not a formula");
     return result;
@@ -233,13 +233,14 @@ class Parser {
 
   // Replaces the operands from `first` on with the result. No name means a list.
   void apply_call(std::string_view name, std::string action, size_t first, Span span) {
-    const Call call(scope_, source_, span, std::move(action), std::span(operands_).subspan(first));
-    Operand result = evaluate(name, call);
+    const OperatorCall call(scope_, source_, span, std::move(action),
+                            std::span(operands_).subspan(first));
+    Phrase result = evaluate(name, call);
     operands_.resize(first);
     operands_.push_back(std::move(result));
   }
 
-  Operand evaluate(std::string_view name, const Call& call) {
+  Phrase evaluate(std::string_view name, const OperatorCall& call) {
     const Span span = call.span();
     if (name.empty()) return {.span = span, .list = call.integers()};
     if (is_declaration(name)) {
@@ -248,7 +249,7 @@ class Parser {
     }
     try {
       scope_.check_steps();
-      if (std::optional<Operand> reduction = read_named_reduction(name, call)) return *reduction;
+      if (std::optional<Phrase> reduction = read_named_reduction(name, call)) return *reduction;
       return {.span = span, .node = expand(*find_operator(name), call).id};
     } catch (const Error& error) {
       // The graph knows its limits but not the place in the text.
@@ -261,7 +262,7 @@ class Parser {
   Scope& scope_;
   const Source& source_;
   Lexer lexer_;
-  std::vector<Operand> operands_;
+  std::vector<Phrase> operands_;
   std::vector<Pending> pending_;
   int64_t depth_ = 0;
 };
@@ -273,10 +274,10 @@ ParsedFormula parse(std::string_view formula, std::string_view aliases,
   const Source source(formula, "formula");
   Scope scope;
   scope.declare_all(Source(aliases, "aliases"));
-  Operand result = Parser(scope, source).parse();
+  Phrase result = Parser(scope, source).parse();
   if (formula2) {
     const Source second(*formula2, "formula2");
-    const Operand weight = Parser(scope, second).parse();
+    const Phrase weight = Parser(scope, second).parse();
     if (weight.reduction) second.reject(weight.span, "a weight cannot be a reduction");
     if (result.weight != kNoNode) second.reject(weight.span, "the formula already has a weight");
     result.weight = weight.node;
