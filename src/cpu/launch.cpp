@@ -16,7 +16,7 @@ constexpr double kCyclesPerThread = 100000;
 // Small pieces are handed out in bundles of about this many cycles.
 constexpr double kCyclesPerTask = 50000;
 // Progress is polled between tiles, so one takes no more than a few milliseconds.
-constexpr double kInstructionsPerTile = 2e7;
+constexpr double kInstructionsPerTile = 5e7;
 
 template <class T>
 class Launcher {

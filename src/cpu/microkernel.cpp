@@ -43,31 +43,37 @@ class Microkernel {
     return best;
   }
 
-  // The totals over steps [begin, end), as [part][member].
-  Values totals(BlockShape shape, const Value& lane, const Value& member, const Value& begin,
-                const Value& end) const {
-    const Value zero = Ir::real({frame_.real(), frame_.tiling.register_lanes}, 0);
-    const std::vector<NodeId> factors = nodes_of(sum_.factors);
-    const auto step = [&](const Value& t, Values totals) {
-      std::map<std::tuple<NodeId, int, int>, Value> loaded;
-      // The shorter side of the block stays in registers while the longer one streams past.
-      const bool parts_outside = shape.parts > shape.group;
-      for (int k = 0; k < shape.parts * shape.group; ++k) {
-        const int part = parts_outside ? k / shape.group : k % shape.parts;
-        const int offset = parts_outside ? k % shape.group : k / shape.parts;
-        const Values values = emit_fused(frame_, sum_.body, factors, [&](NodeId leaf) {
-          const Varies v = varies(leaf);
-          Value& value = loaded[{leaf, v.part ? part : 0, v.member ? offset : 0}];
-          if (value.name.empty()) value = load(leaf, {lane, part}, {member, offset}, {t, 0});
-          return value;
-        });
-        Value& total = totals[part * shape.group + offset];
-        total = accumulate(ir_, total, values);
-      }
-      return totals;
-    };
-    return ir_.loop(begin, end, 1, Values(size_t{1} * shape.parts * shape.group, zero), step);
+  // A block of totals, by its first lane and its first column or component.
+  struct Corner {
+    BlockShape shape;
+    const Value& lane;
+    const Value& member;
+  };
+
+  // Totals are listed [part][member].
+  Values zeros(BlockShape shape) const {
+    return Values(size_t{1} * shape.parts * shape.group,
+                  Ir::real({frame_.real(), frame_.tiling.register_lanes}, 0));
   }
+
+  // Adds the steps [begin, end), `unrolled` at a time.
+  Values add_steps(const Corner& corner, const Values& totals, const Value& begin, const Value& end,
+                   int unrolled) const {
+    Loaded unchanging;
+    for (const NodeId leaf : sum_.body.leaves) {
+      for (int k = 0; !varies(leaf).step && k < corner.shape.parts * corner.shape.group; ++k) {
+        value_of(leaf, corner, k / corner.shape.group, k % corner.shape.group, {begin, 0},
+                 unchanging);
+      }
+    }
+    return ir_.loop(begin, end, unrolled, totals, [&](const Value& t, Values current) {
+      for (int k = 0; k < unrolled; ++k) add_step(corner, {t, k}, unchanging, current);
+      return current;
+    });
+  }
+
+  // Unrolling saves the loop's own instructions, which matter only beside a bare multiply-add.
+  int unrolling() const { return sum_.body.interior.size() <= 1 && sum_.dim >= 20 ? 4 : 1; }
 
  private:
   // The constant stays apart, so that it ends up in the address of an instruction.
@@ -75,6 +81,33 @@ class Microkernel {
     const Value& base;
     int64_t offset;
   };
+
+  // By leaf, part and member, with 0 for what the leaf does not vary with.
+  using Loaded = std::map<std::tuple<NodeId, int, int>, Value>;
+
+  Value value_of(NodeId leaf, const Corner& corner, int part, int member, Index step,
+                 Loaded& loaded) const {
+    const Varies v = varies(leaf);
+    Value& value = loaded[{leaf, v.part ? part : 0, v.member ? member : 0}];
+    if (value.name.empty()) value = load(leaf, {corner.lane, part}, {corner.member, member}, step);
+    return value;
+  }
+
+  void add_step(const Corner& corner, Index step, Loaded loaded, Values& totals) const {
+    const BlockShape shape = corner.shape;
+    const std::vector<NodeId> factors = nodes_of(sum_.factors);
+    // The shorter side of the block stays in registers while the longer one streams past.
+    const bool parts_outside = shape.parts > shape.group;
+    for (int k = 0; k < shape.parts * shape.group; ++k) {
+      const int part = parts_outside ? k / shape.group : k % shape.parts;
+      const int member = parts_outside ? k % shape.group : k / shape.parts;
+      const Values values = emit_fused(frame_, sum_.body, factors, [&](NodeId leaf) {
+        return value_of(leaf, corner, part, member, step, loaded);
+      });
+      Value& total = totals[part * shape.group + member];
+      total = accumulate(ir_, total, values);
+    }
+  }
 
   Varies varies(NodeId leaf) const {
     const Schedule& schedule = frame_.schedule;
@@ -138,8 +171,10 @@ class Microkernel {
     move(member, over_ == Over::Components ? column_stride : component_stride);
     move(step, over_ == Over::Components ? component_stride : column_stride);
     const Value address = frame_.address(place, Ir::index(0));
-    if (place.lanes == 1) return ir_.broadcast(ir_.load({frame_.real()}, address), vector.lanes);
-    return varies(leaf).step ? ir_.load_in_place(vector, address) : ir_.load(vector, address);
+    const Type type{vector.scalar, place.lanes > 1 ? vector.lanes : 1};
+    return ir_.broadcast(
+        varies(leaf).step ? ir_.load_in_place(type, address) : ir_.load(type, address),
+        vector.lanes);
   }
 
   Frame& frame_;
@@ -167,29 +202,35 @@ Place emit_contraction(Frame& frame, const Blocked& contraction, const Operands&
   const BlockShape shape = kernel.best_shape(
       [&](int group) { return kColumnGroup % group == 0 && tiling.tile_columns % group == 0; });
   Place tile = frame.allocate(tiling.tile_columns, tiling.lanes);
+  const bool chunked = contraction.dim > kComponentChunk;
 
-  const auto chunk = [&](const Value& begin, const Value& end, bool adds) {
+  const auto chunk = [&](const Value& begin, int64_t length) {
+    const int unrolled = kernel.unrolling();
+    const Value middle = ir.add(begin, Ir::index(length / unrolled * unrolled));
+    const Value end = ir.add(begin, Ir::index(length));
     each_lane_group(frame, shape, [&](const Value& lane) {
       ir.loop(Ir::index(0), operands.count, shape.group, [&](const Value& column) {
-        const Values totals = kernel.totals(shape, lane, column, begin, end);
+        const Microkernel::Corner block{shape, lane, column};
+        Values totals = kernel.add_steps(block, kernel.zeros(shape), begin, middle, unrolled);
+        if (length % unrolled != 0) totals = kernel.add_steps(block, totals, middle, end, 1);
         const Value corner = frame.advance(frame.address(tile, column), lane, 1);
         for (int k = 0; k < shape.parts * shape.group; ++k) {
           const int offset =
               k % shape.group * tiling.lanes + k / shape.group * tiling.register_lanes;
           const Value at = ir.offset(corner, frame.real(), Ir::index(offset));
-          ir.store(adds ? ir.add(ir.load(totals[k].type, at), totals[k]) : totals[k], at);
+          ir.store(chunked ? ir.add(ir.load(totals[k].type, at), totals[k]) : totals[k], at);
         }
       });
     });
   };
-  const Value dim = Ir::index(contraction.dim);
-  chunk(Ir::index(0), Ir::index(std::min<int64_t>(contraction.dim, kComponentChunk)), false);
-  if (contraction.dim > kComponentChunk) {
-    ir.loop(Ir::index(kComponentChunk), dim, kComponentChunk, [&](const Value& begin) {
-      chunk(begin, ir.intrinsic("llvm.smin", {ir.add(begin, Ir::index(kComponentChunk)), dim}),
-            true);
-    });
+  const int64_t whole = chunked ? contraction.dim / kComponentChunk * kComponentChunk : 0;
+  if (chunked) {
+    ir.loop(Ir::index(0), Ir::index(tiling.tile_columns), 1,
+            [&](const Value& column) { frame.store(Ir::real({frame.real()}, 0), tile, column); });
+    ir.loop(Ir::index(0), Ir::index(whole), kComponentChunk,
+            [&](const Value& begin) { chunk(begin, kComponentChunk); });
   }
+  if (whole < contraction.dim) chunk(Ir::index(whole), contraction.dim - whole);
   return tile;
 }
 
@@ -204,7 +245,8 @@ void emit_product(Frame& frame, const Blocked& product, const Operands& operands
     const int64_t end = done + left / shape.group * shape.group;
     each_lane_group(frame, shape, [&](const Value& lane) {
       ir.loop(Ir::index(done), Ir::index(end), shape.group, [&](const Value& component) {
-        const Values totals = kernel.totals(shape, lane, component, Ir::index(0), operands.count);
+        const Values totals = kernel.add_steps({shape, lane, component}, kernel.zeros(shape),
+                                               Ir::index(0), operands.count, 1);
         for (int k = 0; k < shape.parts * shape.group; ++k) {
           const Value first_lane =
               ir.add(lane, Ir::index(int64_t{k / shape.group} * frame.tiling.register_lanes));

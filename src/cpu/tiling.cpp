@@ -12,7 +12,11 @@ constexpr int64_t kCacheLine = 64;
 // Independent registers per value hide latency, but multiply the code and the memory per row.
 int registers_per_value(const Schedule& schedule, Isa isa) {
   if (schedule.code_size > 2000 || schedule.widest > (1 << 14)) return 1;
-  return schedule.code_size > 500 || isa == Isa::Avx512 ? 2 : 4;
+  // A long contraction has its own independent totals, and gains from a smaller block in L1.
+  const bool contracts =
+      vector_registers(isa) <= 16 &&
+      std::ranges::any_of(schedule.contractions, [](const Blocked& sum) { return sum.dim >= 8; });
+  return schedule.code_size > 500 || isa == Isa::Avx512 || contracts ? 2 : 4;
 }
 
 // An odd number of cache lines, so that the same value of many columns does not share a cache set.
