@@ -1,5 +1,7 @@
 #include "base/hash.h"
 
+#include <vector>
+
 #define XXH_INLINE_ALL
 #define XXH_NO_INLINE_HINTS 1  // With them, GCC cannot compile the header at -Og.
 #include <xxhash.h>
@@ -15,15 +17,11 @@ std::string Digest::hex() const {
 }
 
 Digest digest_of(std::initializer_list<std::string_view> parts) {
-  XXH3_state_t state;
-  XXH3_INITSTATE(&state);
-  XXH3_128bits_reset(&state);
-  for (const std::string_view part : parts) {
-    const uint64_t size = part.size();
-    XXH3_128bits_update(&state, &size, sizeof size);
-    XXH3_128bits_update(&state, part.data(), part.size());
-  }
-  const XXH128_hash_t hash = XXH3_128bits_digest(&state);
+  std::vector<XXH128_hash_t> hashes;
+  hashes.reserve(parts.size());
+  for (const std::string_view part : parts)
+    hashes.push_back(XXH3_128bits(part.data(), part.size()));
+  const XXH128_hash_t hash = XXH3_128bits(hashes.data(), hashes.size() * sizeof(XXH128_hash_t));
   return {hash.high64, hash.low64};
 }
 
