@@ -18,7 +18,7 @@ Target native() { return {cpu::usable_isa(std::nullopt)}; }
 // A module whose last entry point has this body, and takes the pointer %p and the number %n.
 std::string source_with(const std::string& body) {
   std::string source;
-  for (const char* name : cpu::kEntryNames) {
+  for (const std::string_view name : cpu::kEntryNames) {
     source += cat("define i64 @", name, "(ptr %p, i64 %n) nounwind {\n",
                   name == cpu::kEntryNames.back() ? body : "ret i64 0", "\n}\n");
   }
