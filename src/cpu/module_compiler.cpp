@@ -136,9 +136,10 @@ class Compiler {
   std::string complaint_;
 };
 
-// What LLVM holds when an allocation fails is lost, so it is better not to begin.
+// What LLVM holds when an allocation fails is lost, so it is better not to begin. Its peak is 20 to
+// 45 times the size of the source.
 void require_memory(const std::string& source) {
-  const size_t bytes = 24 * kMiB + 128 * source.size();
+  const size_t bytes = 24 * kMiB + 48 * source.size();
   if (!memory_available(bytes)) {
     fail(KR_ERR_MEMORY, "out of memory: compiling this kernel needs about ", bytes / kMiB, " MiB");
   }
@@ -158,7 +159,7 @@ std::string describe_compiler() {
 }
 
 size_t compiler_stack_bytes(const std::string& source) {
-  return std::min(8 + 32 * source.size() / kMiB, size_t{1024}) * kMiB;
+  return std::min(8 + 32 * source.size() / kMiB, size_t{256}) * kMiB;
 }
 
 std::string compile_object(const std::string& source, Target target) {

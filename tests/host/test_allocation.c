@@ -84,8 +84,10 @@ static void fail_everywhere(bool compiler_is_starting) {
   const long count = *allocations_needed;
   long refusals = 0;
   long faults = 0;
+  bool lasting = false;
   for (long first = 1; first <= count; first += 1 + count / places) {
-    const long last = first % 2 == 0 ? first : 2 * count;
+    lasting = !lasting;
+    const long last = lasting ? 2 * count : first;
     const int result = in_child(fail_then_recover, &(Failures){first, last});
     refusals += result == KR_ERR_MEMORY;
     if (result == KR_OK || result == KR_ERR_MEMORY) continue;
