@@ -10,11 +10,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import kreduce
 from contenders import use_threads
 from overheads import overheads
 from sweeps import draw_sweeps
 from throughput import against_peers, many_neighbours, spellings
+
+import kreduce
 
 PARTS = ("peers", "overheads", "spellings", "neighbours", "sweeps")
 

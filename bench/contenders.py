@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import kreduce
 import numpy as np
 from workloads import Array, Workload
+
+import kreduce
 
 Call = Callable[[], Array]
 

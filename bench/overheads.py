@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import kreduce
 import numpy as np
 from contenders import with_kreduce
 from throughput import GAUSSIAN
 from timing import race, race_on, table
 from workloads import Array
+
+import kreduce
 
 Row = list[str]
 
@@ -122,7 +123,9 @@ def memory() -> list[Row]:
         script = f"import overheads; overheads.print_memory_growth({n})"
         with tempfile.TemporaryDirectory() as cache:
             growth = _in_new_process("-c", script, KREDUCE_CACHE_DIR=cache)
-        rows.append([f"Memory of {n:,} x {n:,}, compiling included", f"{growth:.0f} MB", "", target])
+        rows.append(
+            [f"Memory of {n:,} x {n:,}, compiling included", f"{growth:.0f} MB", "", target]
+        )
     return rows
 
 

@@ -9,9 +9,9 @@ from timing import race_on
 from workloads import Workload
 
 # Each dimension costs KeOps a compilation, so it gets fewer. The odd ones would show a cliff.
-KEOPS_DIMS = (1, 3, 8, 16, 64, 256, 2048)
+KEOPS_DIMS = (1, 3, 16, 64, 256, 2048)
 DIMS = (*range(1, 13), 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100, 128, 129, 256, 513, 1024, 2048)
-SIZES = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
+SIZES = (10, 30, 100, 300, 1_000, 3_000, 10_000, 20_000)
 COLOURS = {"kreduce": "#0072b2", "PyTorch": "#d55e00", "KeOps": "#009e73"}
 
 
@@ -33,10 +33,10 @@ def draw_sweeps(peak: float, picture: Path) -> None:
     by_dim, by_size = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
     points = []
     for dim in DIMS:
-        work = Workload("", "gaussian", 6_000 if dim <= 128 else 2_000, dim)
+        work = Workload("", "gaussian", 4_000 if dim <= 128 else 1_500, dim)
         points.append((dim, work, ["PyTorch", "KeOps"] if dim in KEOPS_DIMS else ["PyTorch"]))
     _draw(by_dim, points, peak)
-    by_dim.set_xlabel("D (M = N = 6,000; 2,000 above D = 128)")
+    by_dim.set_xlabel("D (M = N = 4,000; 1,500 above D = 128)")
     _draw(by_size, [(n, Workload("", "gaussian", n, 3), ["PyTorch", "KeOps"]) for n in SIZES], peak)
     by_size.set_xlabel("M = N (D = 3)")
     by_dim.legend()

@@ -24,16 +24,16 @@ TARGETS: list[tuple[Workload, dict[str, float | None]]] = [
         {"KeOps": 15, "PyTorch": 4},
     ),
     (WIDE_GAUSSIAN, {"KeOps": 25, "PyTorch": 1.5}),
-    (Workload("Its gradient in x", "gradient", 5_000, 64), {"KeOps": None}),
+    (Workload("Its gradient in x", "gradient", 3_000, 64), {"KeOps": None}),
     (
         Workload("Gaussian product, D=1536, 20 right-hand sides", "gaussian", 4_000, 1536, 20),
-        {"KeOps": None, "PyTorch": 1.05},
+        {"PyTorch": 1.05},
     ),
     (Workload("LogSumExp, D=3", "logsumexp", 20_000, 3), {"KeOps": 14, "PyTorch": 4}),
     (NEIGHBOURS, {"KeOps": 6, "FAISS": 4}),
     (
         Workload("10 nearest neighbours, D=128", "neighbours", 10_000, 128, 10),
-        {"KeOps": None, "FAISS": 1.2},
+        {"FAISS": 1.2},
     ),
     (
         Workload("5 nearest within 8 groups, D=3", "neighbours", sum(CLOUDS), 3, 5, groups=CLOUDS),

@@ -41,19 +41,19 @@ KR_API const char* kr_version(void);
 typedef int32_t kr_status;
 enum {
   KR_OK = 0,
-  KR_ERR_ARGUMENT = 1,    /* a null pointer, a wrong count, an unknown name */
-  KR_ERR_FORMULA = 2,     /* the formula or an alias is malformed, or its dimensions disagree */
-  KR_ERR_SHAPE = 3,       /* a buffer has the wrong shape or layout */
-  KR_ERR_DTYPE = 4,       /* a buffer has the wrong element type */
-  KR_ERR_RANGES = 5,      /* ranges are reversed, out of bounds or overlap in their output */
-  KR_ERR_OPTION = 6,      /* an unknown option or setting, or a value it does not take */
-  KR_ERR_LIMIT = 7,       /* a documented limit was exceeded */
-  KR_ERR_MEMORY = 8,      /* an allocation failed, or the memory budget is too small */
-  KR_ERR_CANCELLED = 9,   /* the progress callback asked to stop */
-  KR_ERR_DEVICE = 10,     /* a device is missing or has failed */
-  KR_ERR_FORMAT = 11,     /* saved text is damaged, or comes from a later release */
+  KR_ERR_ARGUMENT = 1,     /* a null pointer, a wrong count, an unknown name */
+  KR_ERR_FORMULA = 2,      /* the formula or an alias is malformed, or its dimensions disagree */
+  KR_ERR_SHAPE = 3,        /* a buffer has the wrong shape or layout */
+  KR_ERR_DTYPE = 4,        /* a buffer has the wrong element type */
+  KR_ERR_RANGES = 5,       /* ranges are reversed, out of bounds or overlap in their output */
+  KR_ERR_OPTION = 6,       /* an unknown option or setting, or a value it does not take */
+  KR_ERR_LIMIT = 7,        /* a documented limit was exceeded */
+  KR_ERR_MEMORY = 8,       /* an allocation failed, or the memory budget is too small */
+  KR_ERR_CANCELLED = 9,    /* the progress callback asked to stop */
+  KR_ERR_DEVICE = 10,      /* a device is missing or has failed */
+  KR_ERR_FORMAT = 11,      /* saved text is damaged, or comes from a later release */
   KR_ERR_UNSUPPORTED = 12, /* a well-formed request that has no meaning for this plan */
-  KR_ERR_INTERNAL = 13    /* a fault in kreduce itself */
+  KR_ERR_INTERNAL = 13     /* a fault in kreduce itself */
 };
 
 typedef struct kr_error kr_error;
@@ -77,9 +77,9 @@ enum { KR_DTYPE_INT = 0, KR_DTYPE_FLOAT = 2 };
 
 /* A view of the caller's array. The layout and the numbers are those of DLPack's DLTensor. */
 typedef struct kr_buffer {
-  void* data;             /* may be NULL when there are no elements */
-  int32_t device_type;    /* KR_DEVICE_* */
-  int32_t device_id;      /* 0 for the CPU */
+  void* data;          /* may be NULL when there are no elements */
+  int32_t device_type; /* KR_DEVICE_* */
+  int32_t device_id;   /* 0 for the CPU */
   int32_t ndim;
   uint8_t dtype_code;     /* KR_DTYPE_* */
   uint8_t dtype_bits;     /* 32 or 64 */
@@ -96,7 +96,8 @@ typedef struct kr_options kr_options;
 KR_API kr_status kr_options_create(kr_options** options, kr_error** error);
 KR_API void kr_options_destroy(kr_options* options);
 
-/* Values are text: kr_options_set(options, "threads", "4", NULL). A refused value changes nothing. */
+/* Values are text: kr_options_set(options, "threads", "4", NULL). A refused value changes nothing.
+ */
 KR_API kr_status kr_options_set(kr_options* options, const char* name, const char* value,
                                 kr_error** error);
 KR_API kr_status kr_options_get(const kr_options* options, const char* name, char** value,

@@ -34,7 +34,8 @@ struct Shape {
 // "[4, 3]"
 std::string to_string(const Shape& shape);
 
-// A checked kr_buffer: aligned, with explicit strides in elements, and offsets that cannot overflow.
+// A checked kr_buffer: aligned, with explicit strides in elements, and offsets that cannot
+// overflow.
 struct Tensor {
   std::byte* data = nullptr;
   Dtype dtype = Dtype::Float32;

@@ -170,11 +170,12 @@ void reverse(Program& program, int32_t input) {
   std::map<ArrayId, std::vector<ArrayId>> cotangents;
   cotangents[program.values] = {
       add_input(program, "cotangent", program.values, program.values_batched_like)};
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    if (!cotangents.contains(step->values)) continue;
-    const NodeId cotangent = program.node(add_total(program, cotangents[step->values]));
-    const Summand summand = summand_of(program, *step);
-    for (const ArrayId array : program.reads(*step)) {
+  for (size_t k = steps.size(); k-- > 0;) {
+    const Step& step = steps[k];
+    if (!cotangents.contains(step.values)) continue;
+    const NodeId cotangent = program.node(add_total(program, cotangents[step.values]));
+    const Summand summand = summand_of(program, step);
+    for (const ArrayId array : program.reads(step)) {
       if (!active.contains(array)) continue;
       const NodeId term =
           reverse_derivative(program.graph, summand.term, program.node(array), cotangent);

@@ -48,6 +48,12 @@ bool may_cancel(Op op) {
 
 }  // namespace
 
+std::vector<NodeId> users_first(const Graph& graph, std::span<const NodeId> roots) {
+  std::vector<NodeId> nodes = graph.reachable(roots);
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
 std::vector<Level> levels_of(const Graph& graph, std::span<const Statement::Input> inputs) {
   std::vector<Level> levels(graph.size(), Level::Constant);
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -61,12 +67,11 @@ std::vector<Level> levels_of(const Graph& graph, std::span<const Statement::Inpu
 std::vector<bool> rounding_matters(const Graph& graph, std::span<const NodeId> roots) {
   std::vector<Care> cares(graph.size(), Care::None);
   std::vector<bool> matters(graph.size());
-  const std::vector<NodeId> nodes = graph.reachable(roots);
-  for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
-    const Node node = graph[*id];
-    Care care = cares[*id];
+  for (const NodeId id : users_first(graph, roots)) {
+    const Node node = graph[id];
+    Care care = cares[id];
     if (care == Care::Sign && may_cancel(node.op)) care = Care::EveryBit;
-    matters[*id] = care == Care::EveryBit;
+    matters[id] = care == Care::EveryBit;
     for (size_t k = 0; k < node.operands().size(); ++k) {
       Care& asked = cares[node.args[k]];
       asked = std::max(asked, asked_of(graph, node, k, care));

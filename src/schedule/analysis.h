@@ -12,6 +12,9 @@
 
 namespace kr {
 
+// The nodes that the roots depend on, users before their operands.
+std::vector<NodeId> users_first(const Graph& graph, std::span<const NodeId> roots);
+
 std::vector<Level> levels_of(const Graph& graph, std::span<const Statement::Input> inputs);
 
 // The nodes whose last bit matters, and which are therefore computed just as written: those that

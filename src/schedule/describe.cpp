@@ -10,6 +10,7 @@ std::string describe(const Schedule& schedule) {
   // Printing walks the whole graph, so a long list is cut short.
   constexpr size_t kMostListed = 12;
   std::vector<std::string> names;
+  names.reserve(schedule.inputs.size());
   for (const Statement::Input& input : schedule.inputs) names.push_back(input.name);
   std::string text;
   const auto line = [&](std::string_view label, NodeId id) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <ranges>
 #include <utility>
 
 namespace kr {
@@ -24,8 +23,7 @@ std::vector<bool> only_in_exponents(const Graph& graph, std::span<const NodeId> 
   for (const NodeId root : roots) {
     if (root != kNoNode) only[root] = false;
   }
-  const std::vector<NodeId> nodes = graph.reachable(roots);
-  for (const NodeId id : std::views::reverse(nodes)) {
+  for (const NodeId id : users_first(graph, roots)) {
     const Node node = graph[id];
     const auto fixed = [&](NodeId operand) {
       return levels[operand] <= Level::Parameter && graph.dim(operand) == 1;
@@ -156,6 +154,7 @@ void fuse_multiply_adds(Schedule& schedule) {
   std::vector<NodeId*> roots = {&schedule.term, &schedule.addend};
   for (NodeId& guard : schedule.guards) roots.push_back(&guard);
   std::vector<NodeId> root_ids;
+  root_ids.reserve(roots.size());
   for (const NodeId* root : roots) root_ids.push_back(*root);
 
   const std::vector<NodeId> nodes = old.reachable(root_ids);
