@@ -20,6 +20,9 @@ class BatchIndex {
     }
   }
 
+  // Within the last axis only.
+  void skip(int64_t count) { index_[batch_->ndim - 1] += count; }
+
   int64_t operator[](int axis) const { return index_[axis]; }
 
   int64_t offset(const Extents& strides) const {

@@ -118,7 +118,10 @@ std::map<NodeId, Evaluator::Uses> Evaluator::missing(std::span<const NodeId> roo
 void Evaluator::compute(std::span<const NodeId> roots) {
   for (const auto& [id, uses] : missing(roots)) {
     if (frame_.graph()[id].op == Op::Variable) fail(KR_ERR_INTERNAL, "a variable has no place");
-    if (is_short(dim(id))) {
+    const bool one_use = uses.count == 1 && !uses.rearranged && !destinations_.contains(id);
+    if (one_use && dim(id) > 1 && is_elementwise(frame_.graph()[id].op)) {
+      deferred_.insert(id);
+    } else if (is_short(dim(id))) {
       compute_short(id);
     } else {
       compute_long(id, uses);
@@ -136,9 +139,7 @@ void Evaluator::compute_short(NodeId id) {
     }
   } else if (is_elementwise(node.op)) {
     for (int32_t k = 0; k < node.dim; ++k) {
-      Values operands;
-      for (const NodeId operand : node.operands()) operands.push_back(component(operand, k));
-      values.push_back(emit_elementwise(ir_, node.op, operands));
+      values.push_back(emit_elementwise(ir_, node.op, components(node.operands(), k)));
     }
   } else if (is_fold(node.op)) {
     values = {node.op == Op::Sum ? sum(node.args[0]) : least(node.args[0], node.op == Op::ArgMin)};
@@ -165,10 +166,17 @@ void Evaluator::compute_long(NodeId id, Uses uses) {
   if (destinations_.contains(id) || uses.rearranged || (uses.count > 1 && !cheap)) in_memory(id);
 }
 
-Value Evaluator::component(NodeId node, int64_t k) {
-  if (dim(node) == 1) k = 0;
-  if (const auto found = registers_.find(node); found != registers_.end()) return found->second[k];
-  return frame_.load(in_memory(node), Ir::index(k));
+Fused Evaluator::fused(std::span<const NodeId> nodes) const {
+  return fuse(frame_.graph(), nodes, [&](NodeId id) { return deferred_.contains(id); });
+}
+
+Values Evaluator::components(std::span<const NodeId> nodes, int64_t k) {
+  return emit_fused(frame_, fused(nodes), nodes, [&](NodeId leaf) {
+    const int64_t place = dim(leaf) == 1 ? 0 : k;
+    const auto found = registers_.find(leaf);
+    return found != registers_.end() ? found->second[place]
+                                     : frame_.load(places_.at(leaf), Ir::index(place));
+  });
 }
 
 Value Evaluator::scalar(NodeId node) {
@@ -180,24 +188,19 @@ Values Evaluator::each_component(std::span<const NodeId> nodes, int32_t dim, Val
                                  Visitor body) {
   compute(nodes);
   if (!is_short(dim)) return sweep(nodes, Ir::index(0), Ir::index(dim), 1, carried, body);
-  for (int32_t k = 0; k < dim; ++k) {
-    Values values;
-    for (const NodeId node : nodes) values.push_back(component(node, k));
-    carried = body(Ir::index(k), values, carried);
-  }
+  for (int32_t k = 0; k < dim; ++k) carried = body(Ir::index(k), components(nodes, k), carried);
   return carried;
 }
 
 Values Evaluator::sweep(std::span<const NodeId> nodes, const Value& begin, const Value& end,
                         int width, const Values& carried, Visitor body) {
-  const Fused fused =
-      fuse(frame_.graph(), nodes, [&](NodeId id) { return deferred_.contains(id); });
+  const Fused inside = fused(nodes);
   std::map<NodeId, Value> scalars;
-  for (const NodeId leaf : fused.leaves) {
+  for (const NodeId leaf : inside.leaves) {
     if (dim(leaf) == 1) scalars[leaf] = component(leaf, 0);
   }
   return ir_.loop(begin, end, width, carried, [&](const Value& k, const Values& current) {
-    const Values values = emit_fused(frame_, fused, nodes, [&](NodeId leaf) {
+    const Values values = emit_fused(frame_, inside, nodes, [&](NodeId leaf) {
       if (dim(leaf) == 1) return scalars.at(leaf);
       const Place& place = places_.at(leaf);
       return ir_.load({frame_.real(), place.lanes * width}, frame_.address(place, k));

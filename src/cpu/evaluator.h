@@ -78,7 +78,9 @@ class Evaluator {
   std::map<NodeId, Uses> missing(std::span<const NodeId> roots) const;
   void compute_short(NodeId id);
   void compute_long(NodeId id, Uses uses);
-  Value component(NodeId node, int64_t k);
+  Fused fused(std::span<const NodeId> nodes) const;
+  Values components(std::span<const NodeId> nodes, int64_t k);
+  Value component(NodeId node, int64_t k) { return components(std::array{node}, k)[0]; }
 
   // Long vectors. With one lane, `width` neighbouring components go into one vector.
   Values sweep(std::span<const NodeId> nodes, const Value& begin, const Value& end, int width,
@@ -103,7 +105,8 @@ class Evaluator {
   std::map<NodeId, Values> registers_;
   std::map<NodeId, Place> places_;
   std::map<NodeId, Place> destinations_;
-  std::set<NodeId> deferred_;  // long and element-wise: computed inside their users' loops
+  // Element-wise vectors that their users compute, a component at a time, to save registers.
+  std::set<NodeId> deferred_;
 };
 
 }  // namespace kr::cpu

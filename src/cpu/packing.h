@@ -6,6 +6,9 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
+
+#include "cpu/tiling.h"
 
 namespace kr::cpu {
 
@@ -83,43 +86,61 @@ void pack_lanes(T* to, const T* const* from, int lanes, int64_t dim, int64_t com
   }
 }
 
+// The part of pack_runs that goes by squares: `count` contiguous columns, a multiple of the side,
+// for one square's lanes. The loops unroll if `dim` is an integral_constant.
+template <class T, class Dim>
+void transpose_runs(T* to, const T* const* from, int64_t count, int64_t lanes, Dim dim,
+                    int64_t packed_column, int64_t prefetched) {
+  constexpr int kSide = Square<T>::kSide;
+  std::array<const T*, kSide> sources;
+  std::copy_n(from, kSide, sources.begin());
+  for (int64_t j = 0; j < count; j += kSide) {
+    T* column = to + j * packed_column;
+    int64_t component = 0;
+    for (int64_t k = 0; k < dim; ++k) {
+      const int64_t element = j * dim + k * kSide;
+      __builtin_prefetch(sources[0] + prefetched + element * kSide);
+      const Square<T> square(sources.data(), element);
+      for (const auto& line : square.lines) {
+        std::memcpy(column + component * lanes, &line, sizeof line);
+        if (++component < dim) continue;
+        component = 0;
+        column += packed_column;
+      }
+    }
+  }
+}
+
 // to[column][component][lane], from a run of counts[lane] columns per lane. Up to `longest`, the
-// rest is zeros.
+// rest is filled with some other column, which the kernel passes over.
 template <class T>
 void pack_runs(T* to, const T* const* from, const int32_t* counts, int lanes, int64_t longest,
                Strides s) {
   constexpr int kSide = Square<T>::kSide;
-  const bool contiguous = s.component == 1 && s.column == s.dim;
-  for (int first = 0; first < lanes; first += kSide) {
-    const int64_t common =
-        contiguous ? *std::min_element(counts + first, counts + first + kSide) : 0;
-    std::array<const T*, kSide> sources;
-    std::copy_n(from + first, kSide, sources.begin());
-    T* place = to + first;
-    int64_t component = 0;
-    const auto step = [&] {
-      place += lanes;
-      if (++component < s.dim) return;
-      component = 0;
-      place += s.packed_column - s.dim * lanes;
-    };
-    const int64_t transposed = common * s.dim / kSide * kSide;
-    for (int64_t element = 0; element < transposed; element += kSide) {
-      // The next tile usually follows this one, in an order that the hardware cannot guess.
-      __builtin_prefetch(sources[0] + lanes * longest * s.dim + element * kSide);
-      const Square<T> square(sources.data(), element);
-      for (const auto& line : square.lines) {
-        std::memcpy(place, &line, sizeof line);
-        step();
-      }
+  int64_t done = 0;
+  if (s.component == 1 && s.column == s.dim && longest >= kSide) {
+    done = *std::min_element(counts, counts + lanes) / kSide * kSide;
+  }
+  const auto transpose = [&](auto dim) {
+    // The next tile usually follows this one, in an order that the hardware cannot guess.
+    const int64_t next_tile = lanes * longest * dim;
+    for (int lane = 0; done > 0 && lane < lanes; lane += kSide) {
+      transpose_runs(to + lane, from + lane, done, lanes, dim, s.packed_column, next_tile);
     }
-    if (transposed == longest * s.dim) continue;
-    for (int64_t j = transposed / s.dim; j < longest; j += component == 0 ? 1 : 0) {
-      for (int k = 0; k < kSide; ++k) {
-        place[k] = j < counts[first + k] ? sources[k][j * s.column + component * s.component] : 0;
-      }
-      step();
+  };
+  switch (s.dim) {
+    case 1: transpose(std::integral_constant<int64_t, 1>{}); break;
+    case 2: transpose(std::integral_constant<int64_t, 2>{}); break;
+    case 3: transpose(std::integral_constant<int64_t, 3>{}); break;
+    default: transpose(s.dim);
+  }
+  const T* const some_column = from[std::max_element(counts, counts + lanes) - counts];
+  for (int64_t j = done; j < longest; ++j) {
+    std::array<const T*, kMostLanes> columns;
+    for (int lane = 0; lane < lanes; ++lane) {
+      columns[lane] = j < counts[lane] ? from[lane] + j * s.column : some_column;
     }
+    pack_lanes(to + j * s.packed_column, columns.data(), lanes, s.dim, s.component);
   }
 }
 
