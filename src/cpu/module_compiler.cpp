@@ -3,10 +3,10 @@
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
-#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/Support/CommandLine.h>
 
 #include <algorithm>
 #include <array>
@@ -32,7 +32,7 @@ constexpr std::array kFeatures = {"+sse2", "+avx2,+fma",
                                   "+avx512f,+avx512vl,+avx512dq,+avx512bw,+evex512", "+neon"};
 
 // The emitter interleaves independent chains of work, and the machine scheduler would undo that.
-constexpr std::array kCommandLine = {"kreduce", "-enable-misched=false"};
+constexpr const char* kSchedulerOption = "enable-misched";
 
 // Raise this with any other change to how this file sets LLVM up.
 constexpr int kSetupVersion = 1;
@@ -54,8 +54,15 @@ const std::string& host_processor() {
   return name;
 }
 
+// LLVM's parser of command lines cannot be run again after a failed allocation.
+void turn_off(const char* name) {
+  llvm::cl::Option* option = llvm::cl::SubCommand::getTopLevel().OptionsMap.lookup(name);
+  if (option == nullptr) fail(KR_ERR_INTERNAL, "LLVM has no option ", name);
+  option->addOccurrence(0, name, "false");
+}
+
 LLVMTargetRef start_llvm() {
-  LLVMParseCommandLineOptions(kCommandLine.size(), kCommandLine.data(), "");
+  turn_off(kSchedulerOption);
   LLVMTargetRef target = nullptr;
   char* message = nullptr;
   if (LLVMInitializeNativeTarget() != 0 || LLVMInitializeNativeAsmPrinter() != 0 ||
@@ -148,10 +155,9 @@ void require_memory(const std::string& source) {
 }  // namespace
 
 std::string describe_target(Target target) {
-  std::string text = cat(describe_compiler(), "; ", kTriple, " ", kBaseProcessor, " ",
-                         features_of(target.isa), target.quick ? "; quick" : "; optimised");
-  for (const char* word : kCommandLine) text += cat(" ", word);
-  return cat(text, "; setup ", kSetupVersion);
+  return cat(describe_compiler(), "; ", kTriple, " ", kBaseProcessor, " ", features_of(target.isa),
+             target.quick ? "; quick" : "; optimised", "; no ", kSchedulerOption, "; setup ",
+             kSetupVersion);
 }
 
 std::string describe_compiler() {
