@@ -10,7 +10,7 @@
 namespace kr::cpu {
 namespace {
 
-// LLVM takes some 20 s over this many, even without optimising.
+// Bounds the time to compile, and the stack frame of a kernel.
 constexpr int64_t kMaxInstructions = int64_t{1} << 20;
 
 Value add_lanes(Ir& ir, Value value) {
@@ -21,7 +21,9 @@ Value add_lanes(Ir& ir, Value value) {
   return value;
 }
 
-void check_size(const Ir& ir) {
+// Called after each node.
+void limit_growth(Ir& ir) {
+  ir.end_block_if_long();
   if (ir.size() > kMaxInstructions) {
     fail(KR_ERR_LIMIT, "the formula needs a kernel beyond the limit of ", kMaxInstructions,
          " instructions");
@@ -65,7 +67,7 @@ Values emit_fused(const Frame& frame, const Fused& fused, std::span<const NodeId
     Values operands;
     for (const NodeId operand : node.operands()) operands.push_back(values.at(operand));
     values[id] = emit_elementwise(frame.ir, node.op, operands);
-    check_size(frame.ir);
+    limit_growth(frame.ir);
   }
   Values results;
   for (const NodeId id : roots) results.push_back(values.at(id));
@@ -116,7 +118,9 @@ std::map<NodeId, Evaluator::Uses> Evaluator::missing(std::span<const NodeId> roo
 }
 
 void Evaluator::compute(std::span<const NodeId> roots) {
-  for (const auto& [id, uses] : missing(roots)) {
+  const std::map<NodeId, Uses> nodes = missing(roots);
+  nest_concatenations(nodes);
+  for (const auto& [id, uses] : nodes) {
     if (frame_.graph()[id].op == Op::Variable) fail(KR_ERR_INTERNAL, "a variable has no place");
     const bool one_use = uses.count == 1 && !uses.rearranged && !destinations_.contains(id);
     if (one_use && dim(id) > 1 && is_elementwise(frame_.graph()[id].op)) {
@@ -126,7 +130,7 @@ void Evaluator::compute(std::span<const NodeId> roots) {
     } else {
       compute_long(id, uses);
     }
-    check_size(ir_);
+    limit_growth(ir_);
   }
 }
 
@@ -142,7 +146,7 @@ void Evaluator::compute_short(NodeId id) {
       values.push_back(emit_elementwise(ir_, node.op, components(node.operands(), k)));
     }
   } else if (is_fold(node.op)) {
-    values = {node.op == Op::Sum ? sum(node.args[0]) : least(node.args[0], node.op == Op::ArgMin)};
+    values = {node.op == Op::Sum ? sum(id) : least(node.args[0], node.op == Op::ArgMin)};
   } else {
     values = unrolled_rearrangement(node);
     if (values.empty()) {
@@ -226,6 +230,10 @@ Place Evaluator::destination(NodeId node) {
 }
 
 void Evaluator::store(NodeId node, const Place& place) {
+  if (const auto found = places_.find(node); found != places_.end()) {
+    if (found->second.pointer.name == place.pointer.name && found->second.offset == place.offset)
+      return;
+  }
   if (is_short(dim(node))) {
     for (int32_t k = 0; k < dim(node); ++k) frame_.store(component(node, k), place, Ir::index(k));
     return;
@@ -248,7 +256,8 @@ Place Evaluator::in_memory(NodeId node) {
   return places_[node] = place;
 }
 
-Value Evaluator::sum(NodeId operand) {
+Value Evaluator::sum(NodeId id) {
+  const NodeId operand = frame_.graph()[id].args[0];
   const std::vector<NodeId> factors = nodes_of(factors_of(frame_.graph(), operand));
   const auto add_term = [&](const Value&, const Values& values, const Values& total) -> Values {
     if (!total.empty()) return {accumulate(ir_, total[0], values)};
@@ -257,7 +266,10 @@ Value Evaluator::sum(NodeId operand) {
   if (is_short(dim(operand))) return each_component(factors, dim(operand), {}, add_term)[0];
 
   Values total;
-  const bool vectorised = lanes_ == 1 && !frame_.schedule.pinned;
+  // Every sum that users write has one order, whether of a row, a column or a pair, so that equal
+  // points give equal values. Only our own norms are free to use the lanes.
+  const bool vectorised = lanes_ == 1 && std::ranges::count(frame_.schedule.expansions, id,
+                                                            &Expansion::column_norm) > 0;
   each_width(dim(operand), vectorised, [&](int64_t begin, int64_t end, int width) {
     const Values zero = {Ir::real({frame_.real(), lanes_ * width}, 0)};
     const int64_t chunk = kComponentChunk * width;

@@ -90,11 +90,12 @@ class Evaluator {
   void store(NodeId node, const Place& place);
   Place in_memory(NodeId node);
 
-  Value sum(NodeId operand);
+  Value sum(NodeId id);
   Value least(NodeId operand, bool wants_position);
 
   // In rearrange.cpp.
   Values unrolled_rearrangement(const Node& node);
+  void nest_concatenations(const std::map<NodeId, Uses>& nodes);
   void rearrange(NodeId id);
   void gather(const Node& node, const Place& out);
   void contract(const Node& node, const Place& out);

@@ -41,6 +41,15 @@ void Ir::line(std::string_view text) { lines_.push_back(cat("  ", text)); }
 void Ir::start_block(const std::string& label) {
   lines_.push_back(label + ":");
   block_ = label;
+  block_start_ = lines_.size();
+}
+
+void Ir::end_block_if_long() {
+  constexpr size_t kLongBlock = 1000;
+  if (lines_.size() - block_start_ < kLongBlock) return;
+  const std::string next = fresh('b');
+  line("br label %" + next);
+  start_block(next);
 }
 
 Values Ir::begin_function(std::string_view name, std::span<const Scalar> parameters) {

@@ -107,6 +107,8 @@ class Ir {
               LoopBody body);
   void loop(const Value& begin, const Value& end, int64_t step,
             FunctionRef<void(const Value&)> body);
+  // Without optimisation, LLVM takes quadratic time in the length of a block.
+  void end_block_if_long();
   // condition ? body() : otherwise, for a scalar condition that is seldom true.
   Values rarely(const Value& condition, const Values& otherwise, FunctionRef<Values()> body);
 
@@ -120,6 +122,7 @@ class Ir {
   std::vector<std::string> lines_;
   std::set<std::string> globals_;
   std::string block_;
+  size_t block_start_ = 0;
   int64_t names_ = 0;
   int64_t size_ = 0;
 };

@@ -15,8 +15,6 @@ namespace {
 constexpr double kCyclesPerThread = 100000;
 // Small pieces are handed out in bundles of about this many cycles.
 constexpr double kCyclesPerTask = 50000;
-// Progress is polled between tiles, so one takes no more than a few milliseconds.
-constexpr double kInstructionsPerTile = 5e7;
 
 template <class T>
 class Launcher {
@@ -93,9 +91,10 @@ class Launcher {
     if (results_.entries() > 0) {
       blocks = std::min(blocks, cache_sizes().level2 / 2 / (rows_per_block * results_.bytes()));
     }
-    const double per_block = (launch_.design.schedule.pair_cost + 1) *
-                             static_cast<double>(tiling.tile_columns * tiling.lanes) /
-                             tiling.register_lanes;
+    const Schedule& schedule = launch_.design.schedule;
+    const double per_row =
+        (schedule.pair_cost + 1) * static_cast<double>(tiling.tile_columns) + schedule.rows.cost;
+    const double per_block = per_row * tiling.lanes / tiling.register_lanes;
     return std::max<int64_t>(
         std::min(blocks, static_cast<int64_t>(kInstructionsPerTile / per_block)), 1);
   }

@@ -159,8 +159,9 @@ void Panel<T>::store_terms(const TileColumns& tile) {
 template <class T>
 void Panel<T>::finish(std::byte* partials, Progress& progress) {
   if (fold_.family == Family::Store) return;
-  // Sorting a long list takes long enough to need a poll for each row.
-  const int64_t at_once = entries_ > 1024 || partials != nullptr ? 1 : rows_per_block();
+  // Sorting or padding a long list takes long enough to need a poll for each row.
+  const int64_t at_once =
+      fold_.k * fold_.term_dim > 1024 || partials != nullptr ? 1 : rows_per_block();
   for (int64_t row = 0; row < rows_; row += at_once) {
     const int64_t block = row / rows_per_block();
     double* cells = reinterpret_cast<double*>(state_) + block * results_.cells() * lanes_;

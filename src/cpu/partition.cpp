@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace kr::cpu {
 namespace {
 
@@ -43,7 +45,11 @@ Groups::Groups(const Job& job)
     for (const Pattern::Block& block : job.pattern->blocks) {
       if (block.rows.begin > row) listed_.push_back({{row, block.rows.begin}, {}, 0});
       Group& group = listed_.emplace_back(Group{block.rows, job.pattern->columns(block), 0});
-      for (const Interval& interval : group.columns) group.count += interval.size();
+      for (const Interval& interval : group.columns) {
+        if (__builtin_add_overflow(group.count, interval.size(), &group.count)) {
+          fail(KR_ERR_LIMIT, "the ranges give one row more terms than the limit of 2^63");
+        }
+      }
       row = block.rows.end;
     }
     if (row < job.rows) listed_.push_back({{row, job.rows}, {}, 0});
@@ -87,15 +93,16 @@ Choice choose_lanes(const Design& design, const Job& job, const Groups& groups) 
     const double m = real(group.rows.size());
     const double n = real(group.count);
     by_rows += kPiece + real(round_up(group.rows.size(), lanes)) * (n * pair + row) + n * column;
-    by_columns += 2 * kPiece + n * gathered_column * real(ceil_div(group.rows.size(), 16)) +
-                  m * (real(round_up(group.count, lanes)) * gathered_pair + real(lanes) * row);
+    by_columns +=
+        2 * kPiece + n * gathered_column * real(ceil_div(group.rows.size(), 16)) +
+        m * (real(ceil_div(group.count, lanes)) * real(lanes) * gathered_pair + real(lanes) * row);
     by_items += m * (kItem + row + n * (gathered_pair + gathered_column));
   }
   const double batches = real(job.batch.count());
   Choice best{Lanes::Rows, by_rows * batches};
   // The longest item holds up all the lanes beside it.
-  const Choice items{Lanes::Items, std::max(by_items * batches,
-                                            real(groups.most_columns * lanes) * gathered_pair)};
+  const Choice items{Lanes::Items, std::max(by_items * batches, real(groups.most_columns) *
+                                                                    real(lanes) * gathered_pair)};
   for (const Record::Input& input : schedule.columns.inputs) {
     if (schedule.inputs[input.index].level == Level::Pair) return items;
   }

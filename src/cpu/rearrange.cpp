@@ -89,6 +89,23 @@ Values Evaluator::unrolled_rearrangement(const Node& node) {
   return values;
 }
 
+// Builds a Concat inside the one that it is part of, or a chain of them would take quadratic room.
+void Evaluator::nest_concatenations(const std::map<NodeId, Uses>& nodes) {
+  const auto is_long_concat = [&](NodeId id) {
+    return nodes.contains(id) && frame_.graph()[id].op == Op::Concat && !is_short(dim(id));
+  };
+  for (auto entry = nodes.end(); entry != nodes.begin();) {
+    const NodeId id = (--entry)->first;
+    if (!is_long_concat(id)) continue;
+    Place part = destinations_[id] = destination(id);
+    const Node node = frame_.graph()[id];
+    for (const NodeId operand : node.operands()) {
+      if (is_long_concat(operand)) destinations_.try_emplace(operand, part);
+      part.offset += int64_t{dim(operand)} * lanes_;
+    }
+  }
+}
+
 void Evaluator::rearrange(NodeId id) {
   const Node node = frame_.graph()[id];
   if (node.op == Op::Gather && !destinations_.contains(id)) {
@@ -139,12 +156,19 @@ void Evaluator::contract(const Node& node, const Place& out) {
       std::ranges::stable_partition(axes, [&](size_t axis) { return nest.out.strides[axis] != 0; });
   const std::span kept = std::span(axes).first(axes.size() - summed.size());
   const NestWriter loops(ir_, nest, {&nest.out, &nest.a, &nest.b});
+  int64_t terms = 1;
+  for (const size_t axis : summed) terms *= nest.extents[axis];
+  const Scalar precision = terms > kComponentChunk ? Scalar::F64 : frame_.real();
+  const auto load = [&](const Place& place, const Value& position) {
+    return ir_.convert("fpext", frame_.load(place, position), precision);
+  };
   const auto add_product = [&](const Values& at, const Values& total) {
-    const Value left = frame_.load(a, at[1]);
-    return Values{ir_.mul_add(left, frame_.load(b, at[2]), total[0])};
+    const Value left = load(a, at[1]);
+    return Values{ir_.mul_add(left, load(b, at[2]), total[0])};
   };
   loops.over(kept, loops.origin(), {}, [&](const Values& at, const Values&) {
-    frame_.store(loops.over(summed, at, {frame_.load(out, at[0])}, add_product)[0], out, at[0]);
+    const Value total = loops.over(summed, at, {load(out, at[0])}, add_product)[0];
+    frame_.store(ir_.convert("fptrunc", total, frame_.real()), out, at[0]);
     return Values{};
   });
 }

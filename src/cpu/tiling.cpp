@@ -51,6 +51,9 @@ int64_t tile_columns(const Schedule& schedule, const Tiling& tiling) {
   if (fold.family != Family::Sum && fold.family != Family::Least) {
     fit(fold.term_dim * vector_bytes, caches.level2 / 8, 2 * kColumnGroup);
   }
+  const double per_column =
+      schedule.pair_cost * tiling.lanes / tiling.register_lanes + schedule.columns.cost + 1;
+  most = std::clamp(static_cast<int64_t>(kInstructionsPerTile / per_column), int64_t{1}, most);
   const bool grouped = !schedule.contractions.empty() && most >= kColumnGroup;
   return grouped ? most / kColumnGroup * kColumnGroup : most;
 }

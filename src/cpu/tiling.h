@@ -34,6 +34,9 @@ constexpr int64_t kColumnGroup = 12;
 // with the chunk and not with the dimension.
 constexpr int64_t kComponentChunk = 128;
 
+// Progress is polled between tiles, so one should take no more than a few milliseconds.
+constexpr double kInstructionsPerTile = 5e7;
+
 struct PrepareArguments {
   const void* parameters;
   void* records;

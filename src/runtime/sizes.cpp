@@ -102,6 +102,18 @@ class SizeReader {
          " after any batch dimensions", reason);
   }
 
+  // A cotangent may broadcast, but it cannot add problems of its own.
+  void check_within_batch(int input, const Shape& batch) const {
+    bool fits = batch.ndim == sizes_.batch.ndim;
+    for (int axis = 0; fits && axis < batch.ndim; ++axis) {
+      fits = batch[axis] == 1 || batch[axis] == sizes_.batch[axis];
+    }
+    if (!fits) {
+      fail(KR_ERR_SHAPE, described(input), " but the batch dimensions of the other inputs are ",
+           to_string(sizes_.batch));
+    }
+  }
+
   void read_batch(int input) {
     const Shape batch = batch_of(input);
     if (const int like = program_.batched_like[input]; like >= 0 && batch != batch_of(like)) {
@@ -109,6 +121,10 @@ class SizeReader {
            ", and ", described(like));
     }
     if (batch.ndim == 0) return;
+    if (input >= program_.declared_inputs) {
+      check_within_batch(input, batch);
+      return;
+    }
     if (sizes_.batch.ndim == 0) {
       sizes_.batch = batch;
       batch_sources_.fill(input);

@@ -16,18 +16,21 @@ constexpr size_t kLargestBody = 24;
 constexpr size_t kMostContractions = 8;
 constexpr size_t kMostPairScalars = 8;
 
-// Gives nothing if the term reads a per-pair vector that is not element-wise, or more per-pair
-// scalars than allowed.
+// Gives nothing if the term reads a per-pair vector that is not element-wise or too far to reach,
+// or more per-pair scalars than allowed.
 std::optional<Blocked> blocked(const Graph& graph, const std::vector<Level>& levels, NodeId node,
                                NodeId term, size_t most_pair_scalars) {
   const auto per_pair = [&](NodeId id) { return levels[id] == Level::Pair; };
   const Factors factors = per_pair(term) ? factors_of(graph, term) : Factors{term};
-  Fused body = fuse(graph, std::array{factors.a, factors.b}, per_pair);
+  // The walk stops once the body is too large, or many sums of one long chain would each repeat it.
+  size_t visited = 0;
+  Fused body = fuse(graph, std::array{factors.a, factors.b},
+                    [&](NodeId id) { return per_pair(id) && ++visited <= kLargestBody; });
   size_t pair_scalars = 0;
   for (const NodeId leaf : body.leaves) {
     if (per_pair(leaf) && (graph.dim(leaf) > 1 || ++pair_scalars > most_pair_scalars)) return {};
   }
-  if (body.interior.size() > kLargestBody) return {};
+
   return Blocked{node, factors, std::move(body), graph.dim(term)};
 }
 

@@ -85,7 +85,7 @@ struct Schedule {
   double pair_cost = 0;            // in vector instructions
   int64_t widest = 1;              // the largest dimension that is computed
   double code_size = 0;  // in vector instructions, with vectors up to kLongestUnrolled unrolled
-  bool pinned = false;   // sums over components must keep one order
+  bool pinned = false;   // other kernels must get the same bits
 
   bool is_stored(NodeId id) const {
     return parameters.offsets.contains(id) || rows.offsets.contains(id) ||

@@ -170,3 +170,9 @@ def test_third_derivative_of_a_long_formula(rng):
     steps = "".join(f"t{n + 1} = Sin(t{n})*Cos(t{n}*y3)+x3/{n + 2}; " for n in range(12))
     checked = Checked(f"t0 = x3*y3; {steps} Grad(Grad(Grad(Sum(t12),x3,a1),x3,a3),y3,b3)")
     checked.check(*checked.draw(rng, 5, 6))
+
+
+def test_cotangent_cannot_add_batch_dimensions():
+    gradient = kreduce.Reduction("x*y", "x=Vi(1), y=Vj(1)").vjp("x")
+    with pytest.raises(kreduce.ShapeError, match=r"cotangent has shape \[7, 3, 1\]"):
+        gradient(np.ones((3, 1)), np.ones((4, 1)), np.ones((7, 3, 1)))

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
+import kreduce
 from checking import (
     INSTRUCTION_SETS,
     Checked,
@@ -180,3 +181,18 @@ def test_batches_and_blocks_far_from_each_other(rng, reduction):
     checked.check(x, y)
     ranges = group_ranges([ROWS] * 2, [COLUMNS] * 2)
     checked.check(x.reshape(-1, 33), y.reshape(-1, 33), ranges=ranges)
+
+
+@pytest.mark.parametrize("dim", [16, 17, 64, 300])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "SqDist(Normalize(x), Normalize(y))",
+        "Sign(Sum(x) - Sum(y))",
+        "Sqrt(SqNorm2(x) + SqNorm2(y) - 2*(x|y))",
+    ],
+)
+def test_a_point_has_the_same_sums_as_a_row_and_as_a_column(formula, dim):
+    x = np.random.default_rng(dim).normal(size=(100, dim)).astype(np.float32)
+    dense = kreduce.Reduction(formula, f"x=Vi({dim}), y=Vj({dim})", "Dense")(x, x)
+    assert_same(np.diagonal(dense[..., 0]), np.zeros(100, np.float32))
