@@ -97,7 +97,7 @@ def tiny_batches() -> list[Row]:
 
 
 def two_threads() -> list[Row]:
-    timings = race({str(count): with_kreduce(GAUSSIAN, count) for count in (1, 2)})
+    timings = race({str(count): with_kreduce(GAUSSIAN, count) for count in (1, 2)}, turns=20)
     gain = timings["1"].seconds / timings["2"].seconds
     return [["Two threads against one", f"{gain:.2f}x", "", "1.85x"]]
 

@@ -8,7 +8,7 @@ from contenders import CONTENDERS, Call
 from workloads import Array, Workload
 
 SECONDS_PER_TURN = 0.2
-SECONDS_PER_CALL = 2.5  # a call that has had this long in all gets no further turn
+SECONDS_PER_CALL = 5.0  # a call that has had this long in all gets no further turn
 PAUSE = 0.05  # lets the threads of the previous library stop spinning
 
 

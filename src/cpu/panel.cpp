@@ -133,7 +133,8 @@ void Panel<T>::absorb_candidates(const TileColumns& tile, int64_t candidates) {
               {Selection::key_of(terms[lane], Family::KLeast), tile.first[lane] + offset})) {
         continue;
       }
-      const auto threshold = static_cast<T>(best.threshold());
+      // A seeded threshold may be ahead of the list.
+      const T threshold = std::min(thresholds[lane], static_cast<T>(best.threshold()));
       thresholds[lane] = threshold;
       if (lane_stride == 0) std::fill_n(thresholds, lanes, threshold);
     }

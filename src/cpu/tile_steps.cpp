@@ -1,5 +1,6 @@
 #include "cpu/tile_steps.h"
 
+#include <cstddef>
 #include <limits>
 
 #include "cpu/math.h"
@@ -89,6 +90,7 @@ class StepWriter {
   // Ties and NaN pass the threshold too. The driver ranks what is listed.
   Value list_candidates() {
     const Place thresholds{target_.state, 0, vector_.lanes};
+    if (seeds_thresholds(schedule_)) seed(thresholds);
     const auto visit = [&](TileWalk::At at, const Value& term, const Values& listed) {
       const Value threshold = frame_.load(thresholds, within(target_.block, at.component));
       const Value passes = ir_.compare("ule", term, threshold);
@@ -116,6 +118,29 @@ class StepWriter {
   }
 
  private:
+  void seed(const Place& thresholds) {
+    const Value zero = Ir::index(0);
+    const Value parts = ir_.load(
+        {Scalar::I64},
+        ir_.offset(frame_.scratch, Scalar::I8, Ir::index(offsetof(ScratchHeader, seed_parts))));
+    ir_.rarely(ir_.compare("ne", parts, zero), {}, [&] {
+      const Value length = ir_.binary("udiv", walk_.count(), parts);
+      const auto lower = [&](const Value& column, const Values& least) {
+        return Values{smaller(walk_.at_column(column, term_).scalar(term_[0]), least[0])};
+      };
+      const auto raise = [&](const Value& part, const Values& bound) {
+        const Value first = ir_.mul(part, length);
+        const Values least =
+            ir_.loop(first, ir_.add(first, length), 1, {Ir::real(vector_, kInfinity)}, lower);
+        return Values{larger(least[0], bound[0])};
+      };
+      const Value bound = ir_.loop(zero, parts, 1, {Ir::real(vector_, -kInfinity)}, raise)[0];
+      frame_.store(smaller(bound, frame_.load(thresholds, target_.block)), thresholds,
+                   target_.block);
+      return Values{};
+    });
+  }
+
   Values each_term(const Values& carried,
                    FunctionRef<Values(TileWalk::At, const Value&, const Values&)> visit) {
     const auto at_column = [&](const Value& column, const Values& before) {
@@ -146,12 +171,15 @@ class StepWriter {
     return ir_.select(ir_.compare("ogt", value, other), value, other);
   }
 
+  // Passes over a NaN in `value`.
+  Value smaller(const Value& value, const Value& other) {
+    return ir_.select(ir_.compare("olt", value, other), value, other);
+  }
+
   Value finite(const Value& shift) {
     const double most = vector_.scalar == Scalar::F32 ? std::numeric_limits<float>::max()
                                                       : std::numeric_limits<double>::max();
-    const Value high = Ir::real(shift.type, most);
-    const Value raised = larger(shift, Ir::real(shift.type, -most));
-    return ir_.select(ir_.compare("olt", raised, high), raised, high);
+    return smaller(larger(shift, Ir::real(shift.type, -most)), Ir::real(shift.type, most));
   }
 
   // Replaces the tile's maximum, at `shifts`, by the row's shift. The sums are rescaled in double:

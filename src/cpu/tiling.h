@@ -66,7 +66,10 @@ struct Candidate {
 // The start of the scratch memory.
 struct alignas(64) ScratchHeader {
   int32_t counts[kMostLanes];  // gathered variant: how many of the tile's columns each lane has
-  int64_t recomputed;          // counts the times that an expanded distance cancelled
+  // For the first tile of a KLeast: k, and else 0. The tile is cut into k parts, and the greatest
+  // of their minima is a threshold that at least k terms pass, and few more.
+  int64_t seed_parts;
+  int64_t recomputed;  // counts the times that an expanded distance cancelled
 };
 
 struct Tiling {
@@ -81,6 +84,12 @@ struct Tiling {
 
   int64_t candidate_bytes() const { return int64_t{sizeof(Candidate)} + lanes * real_bytes; }
 };
+
+// Whether the kernel reads ScratchHeader::seed_parts. It costs a second copy of the formula.
+inline bool seeds_thresholds(const Schedule& schedule) {
+  return schedule.fold.family == Family::KLeast && schedule.fold.term_dim == 1 &&
+         !schedule.variant.gathered && schedule.code_size <= 200;
+}
 
 Tiling choose_tiling(const Schedule& schedule, Isa isa);
 

@@ -242,8 +242,13 @@ bool Worker<T>::run_by_rows(const BatchIndex& batch, const Piece& piece) {
   load_rows(batch, blocks, [&](int64_t block, int lane) {
     return std::min(rows.begin + block * lanes + lane, rows.end - 1);
   });
-  // The first tiles of a K-min are short, because nearly everything passes their thresholds.
-  int64_t most = schedule_.fold.family == Family::KLeast ? 2 * kColumnGroup : tiling_.tile_columns;
+  // Nearly everything passes the first thresholds of a K-min. So they are seeded, or else the
+  // first tiles are short.
+  const Fold& fold = schedule_.fold;
+  const bool seeded = seeds_thresholds(schedule_) &&
+                      4 * fold.k <= std::min(tiling_.tile_columns, piece.positions.size());
+  scratch_->seed_parts = seeded ? fold.k : 0;
+  int64_t most = fold.family == Family::KLeast && !seeded ? 2 * kColumnGroup : tiling_.tile_columns;
   for (Cursor cursor(*piece.group, piece.positions); cursor.left() > 0; most *= 2) {
     most = std::min(most, tiling_.tile_columns);
     tile_.steps = 0;
@@ -252,6 +257,7 @@ bool Worker<T>::run_by_rows(const BatchIndex& batch, const Piece& piece) {
     }
     prepare_columns();
     meet(blocks, static_cast<double>(rows.size() * tile_.steps));
+    scratch_->seed_parts = 0;
   }
   return true;
 }

@@ -199,3 +199,15 @@ def test_any_number_of_threads_gives_the_same_bits(rng, reduction, dim):
             ]
             bits = {b"".join(array.tobytes() for array in output) for output in outputs}
             assert len(bits) == 1, (m, n, batch)
+
+
+@pytest.mark.parametrize("k", [1, 5, 30, 64])
+@pytest.mark.parametrize("columns", [20, 256, 700])
+def test_first_threshold_loses_no_term_among_ties_infinities_and_nans(k, columns):
+    rng = np.random.default_rng(k)
+    x = rng.integers(0, 50, (40, 1)).astype(np.float32)
+    y = rng.integers(0, 50, (columns, 1)).astype(np.float32)
+    y[: columns // 5], y[columns // 4 : columns // 2] = np.nan, np.inf
+    k = min(k, columns)
+    found = kreduce.Reduction("Abs(x-y)", "x=Vi(1), y=Vj(1)", "ArgKMin", k=k)(x, y)
+    assert_same(found, np.argsort(np.abs(x - y.T), axis=1, kind="stable")[:, :k])
