@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import kreduce
 from checking import (
     INSTRUCTION_SETS,
     REDUCTIONS,
