@@ -1,0 +1,91 @@
+#pragma once
+
+// Which kernels compute a job, and how they are launched. Nothing here calls the driver.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/hash.h"
+#include "device/device.h"
+
+namespace kr::cuda {
+
+struct Gpu {
+  int architecture = 90;  // 10 * major + minor
+  int multiprocessors = 132;
+  bool tensor_cores = true;  // false once the check below has failed
+};
+
+// CUDA C++ that includes nothing and is compiled with --fmad=false, as C++17.
+// It lives as long as its routine, or for ever.
+struct ModuleSource {
+  Digest digest;  // of the text
+  std::function<std::string()> text;
+};
+
+// Every entry takes two parameters: `arguments` by value, then the address of the scratch memory.
+// Grids and blocks have one dimension and are never empty. All shared memory is static.
+struct KernelLaunch {
+  const ModuleSource* module = nullptr;
+  const char* entry = nullptr;
+  uint32_t blocks = 1;
+  uint32_t threads = 1;
+  std::vector<int64_t> arguments;
+};
+
+struct Upload {
+  int64_t offset = 0;  // bytes into the scratch memory
+  std::vector<int64_t> words;
+};
+
+// The uploads and then the launches, in this order on one stream, with no wait between them.
+// Scratch memory is aligned to 256 bytes, and may hold anything at the start.
+struct KernelPlan {
+  int64_t scratch_bytes = 0;
+  std::vector<Upload> uploads;
+  std::vector<KernelLaunch> launches;
+  bool uses_tensor_cores = false;
+};
+
+// A job's place among column tiles that have the same rows and batch. The default is the only tile.
+struct ColumnTile {
+  int64_t first_column = 0;    // added to indices; the job's operands and pattern count from 0
+  bool first = true;           // the state is not read
+  bool last = true;            // the job's outputs are written instead of the state
+  std::byte* state = nullptr;  // state_bytes() for each row of each batch element, aligned to 16
+};
+
+// 0 for Family::Store, where every tile writes its own columns of the job's values.
+int64_t state_bytes(const Fold& fold);
+
+// The job's operands are in device memory, and are not read here. A job may have no columns.
+// `scratch_limit` (0: none) only curbs what is optional. If the plan needs more, use a smaller job.
+KernelPlan plan_job(const Routine& routine, const Job& job, const ColumnTile& tile, const Gpu& gpu,
+                    int64_t scratch_limit);
+
+// Every module that a job of this routine can need. The first is that of a large square job.
+std::vector<const ModuleSource*> modules_of(const Routine& routine, Dtype dtype, const Gpu& gpu);
+// The scheme and the schedule of a large square job, for people.
+std::string describe_kernel(const Routine& routine, Dtype dtype, const Gpu& gpu);
+
+// Before a device's first plan that uses tensor cores: run this plan on kTensorCheckBytes of
+// `scratch`, and copy the first kTensorCheckResults floats of that back.
+constexpr int64_t kTensorCheckBytes = 256 << 10;
+constexpr int64_t kTensorCheckResults = 128;
+KernelPlan plan_tensor_check(const Gpu& gpu, std::byte* scratch);
+bool tensor_check_passed(std::span<const float> results);
+
+// ---- Fixed kernels on strided tensors in device memory. They need no scratch memory. ----
+
+// The shapes are equal. So are the dtypes, of 4 or 8 bytes, unless both are floats.
+KernelPlan plan_copy(const Tensor& to, const Tensor& from);
+
+// Sums `from` in double and in a fixed order over the axes where `to` has extent 1 and it has not.
+// Both are floats with the same number of axes. With `accumulate`, adds to what `to` holds.
+KernelPlan plan_sum(const Tensor& to, const Tensor& from, bool accumulate);
+
+}  // namespace kr::cuda
