@@ -111,6 +111,25 @@ typedef int32_t (*kr_progress_fn)(double done, void* user_data);
 KR_API kr_status kr_options_set_progress(kr_options* options, kr_progress_fn callback,
                                          void* user_data, kr_error** error);
 
+/* ---- Devices and their memory ---- */
+
+/* How many devices of a KR_DEVICE_* type can be used. Where there is no CUDA driver that is 0, and
+ * kr_diagnostics says why. */
+KR_API kr_status kr_device_count(int32_t device_type, int64_t* count, kr_error** error);
+
+/* Uninitialised memory, aligned to 256 bytes, for bindings that have no arrays of their own on that
+ * device. For 0 bytes, *data is NULL. */
+KR_API kr_status kr_device_allocate(int32_t device_type, int32_t device_id, int64_t bytes,
+                                    void** data, kr_error** error);
+
+/* Takes the device that `data` was allocated on. It may wait for that device's work. */
+KR_API void kr_device_free(int32_t device_type, int32_t device_id, void* data);
+
+/* Copies between buffers of one shape and dtype, on any devices and with any strides. They must not
+ * overlap. The copy follows the work in the option stream, and is complete on return. */
+KR_API kr_status kr_buffer_copy(const kr_buffer* from, const kr_buffer* to,
+                                const kr_options* options, kr_error** error);
+
 /* ---- Ranges: which pairs take part ---- */
 
 typedef struct kr_ranges kr_ranges;
@@ -206,11 +225,20 @@ KR_API kr_status kr_plan_output(const kr_plan* plan, const kr_buffer* inputs, in
 
 /* Evaluates the plan. Pass one input per variable, all float32 or all float64; `ranges` is NULL
  * for all pairs. Outputs may be strided, but must not overlap an input or each other.
- * Bad input leaves the outputs untouched. After KR_ERR_CANCELLED or KR_ERR_MEMORY their contents
- * are unspecified. */
+ * Buffers may be on any devices. The call follows the work in the option stream, and the outputs
+ * are complete on return. Bad input leaves the outputs untouched. After KR_ERR_CANCELLED or
+ * KR_ERR_MEMORY their contents are unspecified. */
 KR_API kr_status kr_plan_run(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
                              const kr_ranges* ranges, const kr_buffer* outputs, int64_t n_outputs,
                              const kr_options* options, kr_error** error);
+
+/* The most working memory, in bytes, that kr_plan_run takes on any one device with these arguments,
+ * whose data is not read and may be NULL. Under a memory_budget it is at most that, or the answer
+ * is KR_ERR_MEMORY. It may compile kernels. */
+KR_API kr_status kr_plan_memory(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
+                                const kr_ranges* ranges, const kr_buffer* outputs,
+                                int64_t n_outputs, const kr_options* options, int64_t* bytes,
+                                kr_error** error);
 
 /* Compiles ahead of time the kernels that runs on floats of 32 or 64 bits need. */
 KR_API kr_status kr_plan_compile(const kr_plan* plan, int32_t dtype_bits, const kr_options* options,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <limits>
 #include <utility>
 #include <vector>
@@ -42,32 +43,35 @@ std::string get_instruction_set(const Options& options) {
   return isa ? kIsaNames[static_cast<size_t>(*isa)] : "auto";
 }
 
-std::optional<std::string> device_name(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  if (text == "cpu") return "cpu";
+std::optional<DeviceId> parse_device(std::string_view text) {
+  if (text == "cpu") return kCpu;
   constexpr std::string_view kCuda = "cuda:";
-  int32_t id = 0;
+  DeviceId id = 0;
   if (!text.starts_with(kCuda) || !set_number(id, text.substr(kCuda.size()))) return std::nullopt;
-  return cat(kCuda, id);
+  return id;
 }
 
-bool set_devices(Options& options, std::string_view value) {
-  std::vector<std::string> devices;
+template <class Item, class Parse>
+bool set_list(std::vector<Item>& field, std::string_view value, Parse parse) {
+  std::vector<Item> items;
   for (size_t begin = 0; !value.empty() && begin <= value.size();) {
     const size_t end = std::min(value.find(',', begin), value.size());
-    std::optional<std::string> device = device_name(value.substr(begin, end - begin));
-    if (!device) return false;
-    devices.push_back(std::move(*device));
+    std::string_view text = value.substr(begin, end - begin);
+    while (text.starts_with(' ')) text.remove_prefix(1);
+    while (text.ends_with(' ')) text.remove_suffix(1);
+    const std::optional<Item> item = parse(text);
+    if (!item) return false;
+    items.push_back(*item);
     begin = end + 1;
   }
-  options.devices = std::move(devices);
+  field = std::move(items);
   return true;
 }
 
-std::string get_devices(const Options& options) {
+template <class Item, class Print>
+std::string get_list(const std::vector<Item>& items, Print print) {
   std::string text;
-  for (const std::string& device : options.devices) text += cat(text.empty() ? "" : ",", device);
+  for (const Item& item : items) text += cat(text.empty() ? "" : ",", print(item));
   return text;
 }
 
@@ -97,15 +101,25 @@ constexpr std::array kOptions = {
            "0 or 1",
            [](Options& o, std::string_view value) { return set_number(o.index_base, value, 1); },
            [](const Options& o) { return cat(o.index_base); }},
-    Option{{"devices",
-            "Where to compute: cpu or cuda:N, between commas. Empty (the default) means "
-            "where the data is. This release computes on the CPU only."},
-           "a list such as \"cpu\" or \"cuda:0,cuda:1\"",
-           set_devices,
-           get_devices},
+    Option{
+        {"devices",
+         "Where to compute: cpu or cuda:N, between commas. Empty (the default) means "
+         "where the data is. Several devices share the rows of a call."},
+        "a list such as \"cpu\" or \"cuda:0,cuda:1\"",
+        [](Options& o, std::string_view value) { return set_list(o.devices, value, parse_device); },
+        [](const Options& o) { return get_list(o.devices, device_name); }},
+    Option{{"stream",
+            "The CUDA streams whose work comes before the call's, as decimal handles between "
+            "commas, at most one for each device. 0, 1 (legacy) and 2 (per thread) stand for that "
+            "stream of every other device. Empty (the default) means the legacy stream."},
+           "a list of stream handles, in decimal",
+           [](Options& o, std::string_view value) {
+             return set_list(o.streams, value, parse_number<uintptr_t>);
+           },
+           [](const Options& o) { return get_list(o.streams, std::identity()); }},
     Option{{"memory_budget",
-            "The most working memory that a call may take, in bytes. 0 (the "
-            "default) sets no bound."},
+            "The most working memory that a call may take on each device, in bytes. 0 (the "
+            "default) means no bound on the CPU, and most of what is free on a GPU."},
            "a whole number of bytes, 0 or more",
            [](Options& o, std::string_view value) { return set_number(o.memory_budget, value); },
            [](const Options& o) { return cat(o.memory_budget); }},

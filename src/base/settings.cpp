@@ -17,7 +17,9 @@
 namespace kr {
 namespace {
 
-enum Setting : uint8_t { kThreads, kCacheDir, kCacheBytes, kCacheKernels };
+enum Setting : uint8_t { kThreads, kCacheDir, kCacheBytes, kCacheKernels, kNvrtcPath };
+
+bool is_path(Setting setting) { return setting == kCacheDir || setting == kNvrtcPath; }
 
 constexpr auto kSettings = std::to_array<NamedEntry>({
     {"threads",
@@ -28,6 +30,9 @@ constexpr auto kSettings = std::to_array<NamedEntry>({
     {"cache_bytes", "The bound on the size of that folder. Environment: KREDUCE_CACHE_BYTES."},
     {"cache_kernels",
      "How many kernels stay loaded on each device. Environment: KREDUCE_CACHE_KERNELS."},
+    {"nvrtc_path",
+     "The NVRTC library, or its folder; empty means that it is searched for. It is read until one "
+     "has been opened. Environment: KREDUCE_NVRTC_PATH."},
 });
 
 struct Rule {
@@ -42,6 +47,7 @@ constexpr std::array<Rule, kSettings.size()> kRules = {{
     {"KREDUCE_CACHE_BYTES", int64_t{512} << 20, INT64_MAX},
     // A loaded kernel takes two of the 65,530 mappings that Linux gives a process by default.
     {"KREDUCE_CACHE_KERNELS", 256, 16384},
+    {"KREDUCE_NVRTC_PATH", 0, 0},
 }};
 
 Setting find_setting(std::string_view name) {
@@ -60,7 +66,7 @@ int64_t parse_count(std::string_view name, std::string_view text, int64_t most) 
 }
 
 // Absolute, so that the cache stays where it is when the host changes its working folder.
-std::string parse_folder(std::string_view name, std::string_view text) {
+std::string parse_path(std::string_view name, std::string_view text) {
   if (text.empty() || text.front() == '/') return std::string(text);
   std::array<char, PATH_MAX> here{};
   if (getcwd(here.data(), here.size()) == nullptr) {
@@ -84,8 +90,8 @@ class Settings {
   }
 
   void assign(Setting setting, std::string_view name, std::string_view text) {
-    if (setting == kCacheDir) {
-      assign_folder(parse_folder(name, text));
+    if (is_path(setting)) {
+      assign_path(setting, parse_path(name, text));
     } else {
       numbers_[setting] = parse_count(name, text, kRules[setting].most);
     }
@@ -102,7 +108,9 @@ class Settings {
       problem = cat(error.what(), ", so it is ignored");
       given = false;
     }
-    if (!given && setting == kCacheDir) assign_folder(standard_folder());
+    if (!given && is_path(setting)) {
+      assign_path(setting, setting == kCacheDir ? standard_folder() : "");
+    }
     if (!given) numbers_[setting] = rule.standard;
     const std::lock_guard lock(mutex_);
     problems_[setting] = std::move(problem);
@@ -110,9 +118,9 @@ class Settings {
 
   int64_t number(Setting setting) const { return numbers_[setting]; }
 
-  std::string folder() {
+  std::string path(Setting setting) {
     const std::lock_guard lock(mutex_);
-    return folder_;
+    return paths_[setting];
   }
 
   std::vector<std::string> problems() {
@@ -123,14 +131,14 @@ class Settings {
   }
 
  private:
-  void assign_folder(std::string folder) {
+  void assign_path(Setting setting, std::string path) {
     const std::lock_guard lock(mutex_);
-    folder_ = std::move(folder);
+    paths_[setting] = std::move(path);
   }
 
   std::array<std::atomic<int64_t>, kSettings.size()> numbers_{};
   Mutex mutex_;
-  std::string folder_;
+  std::array<std::string, kSettings.size()> paths_;
   std::array<std::string, kSettings.size()> problems_;
 };
 
@@ -159,7 +167,7 @@ void set_setting(std::string_view name, std::optional<std::string_view> value) {
 
 std::string get_setting(std::string_view name) {
   const Setting setting = find_setting(name);
-  if (setting == kCacheDir) return settings().folder();
+  if (is_path(setting)) return settings().path(setting);
   return cat(setting == kThreads ? threads_in_force(true) : settings().number(setting));
 }
 
@@ -171,6 +179,8 @@ int64_t cache_bytes_setting() { return settings().number(kCacheBytes); }
 
 int64_t cache_kernels_setting() { return settings().number(kCacheKernels); }
 
-std::string cache_dir_setting() { return settings().folder(); }
+std::string cache_dir_setting() { return settings().path(kCacheDir); }
+
+std::string nvrtc_path_setting() { return settings().path(kNvrtcPath); }
 
 }  // namespace kr

@@ -31,5 +31,7 @@ int64_t cache_bytes_setting();
 int64_t cache_kernels_setting();
 // An absolute path, or "" when there is no disk cache.
 std::string cache_dir_setting();
+// An absolute path, or "" when NVRTC is to be searched for.
+std::string nvrtc_path_setting();
 
 }  // namespace kr

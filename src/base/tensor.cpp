@@ -9,6 +9,8 @@ const char* name_of(Dtype dtype) {
   return kNames[static_cast<size_t>(dtype)];
 }
 
+std::string device_name(DeviceId device) { return device == kCpu ? "cpu" : cat("cuda:", device); }
+
 int64_t checked_product(int64_t a, int64_t b) {
   int64_t product = 0;
   if (__builtin_mul_overflow(a, b, &product)) {
@@ -27,6 +29,16 @@ std::string to_string(const Shape& shape) {
   std::string text = "[";
   for (int axis = 0; axis < shape.ndim; ++axis) text += cat(axis > 0 ? ", " : "", shape[axis]);
   return text + "]";
+}
+
+Tensor packed_tensor(Dtype dtype, const Shape& shape) {
+  Tensor tensor{.dtype = dtype, .shape = shape};
+  int64_t stride = 1;
+  for (int axis = shape.ndim - 1; axis >= 0; --axis) {
+    tensor.strides[axis] = stride;
+    stride = checked_product(stride, shape[axis]);
+  }
+  return tensor;
 }
 
 }  // namespace kr

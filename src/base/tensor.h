@@ -18,6 +18,12 @@ constexpr int64_t size_of(Dtype dtype) {
 constexpr bool is_float(Dtype dtype) { return dtype == Dtype::Float32 || dtype == Dtype::Float64; }
 const char* name_of(Dtype dtype);
 
+// The number of a CUDA device, or the CPU.
+using DeviceId = int32_t;
+constexpr DeviceId kCpu = -1;
+// "cpu", "cuda:0"
+std::string device_name(DeviceId device);
+
 using Extents = std::array<int64_t, KR_MAX_NDIM>;
 
 struct Shape {
@@ -41,7 +47,11 @@ struct Tensor {
   Dtype dtype = Dtype::Float32;
   Shape shape;
   Extents strides{};
+  DeviceId device = kCpu;
 };
+
+// Row-major, without memory.
+Tensor packed_tensor(Dtype dtype, const Shape& shape);
 
 // a * b for sizes, or KR_ERR_LIMIT.
 int64_t checked_product(int64_t a, int64_t b);

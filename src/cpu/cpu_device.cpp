@@ -41,6 +41,28 @@ class CpuDevice final : public Device {
     }
   }
 
+  // Of the hungriest variant, since the data decides among them.
+  int64_t working_bytes(const Routine& routine, const Job& job, const Options& options,
+                        Progress& progress) const override {
+    const Isa isa = usable_isa(options.instruction_set);
+    if (job.rows == 0 || job.batch.count() == 0) return 0;
+    const int threads = options.threads > 0 ? options.threads : default_threads();
+    const Groups groups(job);
+    const Choice choice = choose_lanes(design_of(routine, {.dtype = job.dtype}, isa), job, groups);
+    const bool gathered = choice.lanes != Lanes::Rows;
+    int64_t most = 0;
+    for (const bool expanded : {false, !gathered && large_enough_to_expand(job, groups)}) {
+      for (const bool literal : {false, true}) {
+        const Design& design = design_of(routine, {job.dtype, gathered, literal, expanded}, isa);
+        const Kernel kernel(routine, design, progress);
+        most = std::max(
+            most, cpu::working_bytes({job, groups, design, kernel, choice, threads, progress}));
+        if (design.schedule.guards.empty()) break;
+      }
+    }
+    return most;
+  }
+
   void compile(const Routine& routine, Dtype dtype, const Options& options,
                Progress& progress) const override {
     const Isa isa = usable_isa(options.instruction_set);

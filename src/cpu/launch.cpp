@@ -57,6 +57,18 @@ class Launcher {
     return done;
   }
 
+  int64_t working_bytes() {
+    int64_t partial_bytes = 0;
+    if (launch_.choice.lanes != Lanes::Items) {
+      work_.panel_blocks = best_panel();
+      partial_bytes =
+          checked_product(checked_product(partitioned().partials, results_.bytes()), batches_);
+    }
+    fit_budget(partial_bytes);
+    return partial_bytes + threads_ * (Worker<T>::fixed_bytes(work_) +
+                                       work_.panel_blocks * Worker<T>::bytes_per_block(work_));
+  }
+
   double share_recomputed() {
     fit_budget(0);
     double share = 1;
@@ -171,6 +183,11 @@ class Launcher {
 bool launch(const Launch& launch) {
   return launch.job.dtype == Dtype::Float32 ? Launcher<float>(launch).run()
                                             : Launcher<double>(launch).run();
+}
+
+int64_t working_bytes(const Launch& launch) {
+  return launch.job.dtype == Dtype::Float32 ? Launcher<float>(launch).working_bytes()
+                                            : Launcher<double>(launch).working_bytes();
 }
 
 bool expansion_pays(const Launch& launch) {

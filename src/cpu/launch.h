@@ -18,6 +18,9 @@ struct Launch {
 // Gives false, with the outputs unfinished, if the job needs the literal variant.
 bool launch(const Launch& launch);
 
+// What launch() would allocate.
+int64_t working_bytes(const Launch& launch);
+
 // Whether a sample of the job's pairs says that expanding its distances would save time.
 bool expansion_pays(const Launch& launch);
 

@@ -48,6 +48,7 @@ struct Operand {
   int64_t row_stride = 0;
   int64_t column_stride = 0;  // in the result of a selection: between its k terms
   int64_t component_stride = 0;
+  DeviceId device = kCpu;
 };
 
 // A routine on data. Everything in it has been checked.
@@ -71,6 +72,9 @@ class Device {
  public:
   virtual void run(const Routine& routine, const Job& job, const Options& options,
                    Progress& progress) const = 0;
+  // The working memory that run() takes. It reads no data.
+  virtual int64_t working_bytes(const Routine& routine, const Job& job, const Options& options,
+                                Progress& progress) const = 0;
   virtual void compile(const Routine& routine, Dtype dtype, const Options& options,
                        Progress& progress) const = 0;
   virtual std::string explain(const Routine& routine, Explanation part, Dtype dtype,

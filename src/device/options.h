@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/isa.h"
+#include "base/tensor.h"
 
 namespace kr {
 
@@ -16,8 +17,9 @@ struct Options {
   int threads = 0;                     // 0: the process's default
   std::optional<Isa> instruction_set;  // a cap; none: the best that the machine has
   int index_base = 0;
-  std::vector<std::string> devices;  // "cpu", "cuda:0"; none: where the data is
-  int64_t memory_budget = 0;         // bytes of working memory; 0: no bound
+  std::vector<DeviceId> devices;   // none: where the data is
+  std::vector<uintptr_t> streams;  // the caller's CUDA streams; none: the legacy default stream
+  int64_t memory_budget = 0;       // bytes of working memory on each device; 0: what is free
   bool prune = true;
   double tolerance = 0;
   kr_progress_fn progress = nullptr;

@@ -6,9 +6,10 @@
 namespace kr {
 
 const Device& choose_device(const Options& options) {
-  for (const std::string& name : options.devices) {
-    if (name != "cpu") {
-      fail(KR_ERR_DEVICE, "cannot run on ", name, ": this release of kreduce runs on the CPU only");
+  for (const DeviceId device : options.devices) {
+    if (device != kCpu) {
+      fail(KR_ERR_DEVICE, "cannot run on ", device_name(device),
+           ": this release of kreduce runs on the CPU only");
     }
   }
   return cpu::device();

@@ -193,6 +193,7 @@ View view_of(const Program& program, ArrayId array, const Tensor& tensor) {
   const Category category = program.arrays[array].category;
   View view;
   view.data = tensor.data;
+  view.device = tensor.device;
   int axis = 0;
   for (const int batch_ndim = tensor.shape.ndim - element_ndim(program, array); axis < batch_ndim;
        ++axis) {
@@ -207,16 +208,6 @@ View view_of(const Program& program, ArrayId array, const Tensor& tensor) {
   }
   view.component_stride = program.arrays[array].dim == 1 ? 1 : tensor.strides[axis];
   return view;
-}
-
-Tensor packed_tensor(Dtype dtype, const Shape& shape) {
-  Tensor tensor{.dtype = dtype, .shape = shape};
-  int64_t stride = 1;
-  for (int axis = shape.ndim - 1; axis >= 0; --axis) {
-    tensor.strides[axis] = stride;
-    stride = checked_product(stride, shape[axis]);
-  }
-  return tensor;
 }
 
 }  // namespace kr

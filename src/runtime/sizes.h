@@ -38,11 +38,9 @@ struct View {
   int64_t j_stride = 0;
   int64_t rank_stride = 0;  // between the k terms of a selection
   int64_t component_stride = 0;
+  DeviceId device = kCpu;
 };
 
 View view_of(const Program& program, ArrayId array, const Tensor& tensor);
-
-// Row-major, without memory.
-Tensor packed_tensor(Dtype dtype, const Shape& shape);
 
 }  // namespace kr
