@@ -1,0 +1,163 @@
+// Instructions that several threads run together.
+
+#include <cmath>
+
+#include "statement.h"
+
+namespace ptx {
+namespace {
+
+enum Shuffle { Up, Down, Butterfly, Indexed };
+enum Vote { All, Any, Uniform, Ballot };
+enum Tally { Count, Conjunction, Disjunction };
+
+void shuffle(Warp& warp, const Instruction& instruction, Mask mask) {
+  const auto& operands = instruction.operands;
+  Lanes<uint32_t> values{};
+  Lanes<uint32_t> in_range{};
+  for_lanes(mask, [&](int lane) {
+    const int b = warp.get(operands[3], lane) & 31;
+    const uint32_t c = warp.get(operands[4], lane);
+    const int segment = c >> 8 & 31;
+    const int first = lane & segment;
+    const int bound = first | (c & 31 & ~segment);
+    int from = std::array{lane - b, lane + b, lane ^ b, first | (b & ~segment)}[instruction.mode];
+    in_range[lane] = instruction.mode == Up ? from >= bound : from <= bound;
+    if (!in_range[lane]) from = lane;
+    const Mask members = mask & warp.get(instruction.members, lane);
+    values[lane] = members & kLaneBits[from] ? warp.get(operands[2], from) : kPoison;
+  });
+  warp.write(operands[0], values, mask);
+  warp.write(operands[1], in_range, mask);
+}
+
+void vote(Warp& warp, const Instruction& instruction, Mask mask) {
+  const Mask votes = warp.where(instruction.operands[1]);
+  for_lanes(mask, [&](int lane) {
+    const Mask members = mask & warp.get(instruction.members, lane);
+    const Mask ayes = votes & members;
+    const std::array<uint32_t, 4> answers{ayes == members, ayes != 0, !ayes || ayes == members,
+                                          ayes};
+    warp.set(instruction.operands[0], lane, answers[instruction.mode]);
+  });
+}
+
+void active_mask(Warp& warp, const Instruction& instruction, Mask mask) {
+  warp.fill(instruction.operands[0], mask, mask);
+}
+
+void warp_barrier(Warp& warp, const Instruction&, Mask) { warp.barrier_time = ++warp.block->time; }
+
+void tally(Warp& warp, const Instruction& instruction, Mask mask) {
+  const Block& block = *warp.block;
+  const std::array<uint32_t, 3> answers{block.votes_for, !block.votes_against, block.votes_for > 0};
+  warp.fill(instruction.operands[0], answers[instruction.mode], mask);
+}
+
+// D = A B + C, for A of 16 x 8 and B of 8 x 8. Like the tensor cores, it ignores the low 13 bits
+// of A and B, and rounds the sum towards zero.
+void multiply_tf32(Warp& warp, const Instruction& instruction, Mask mask) {
+  if (mask != kAllLanes) throw Fault(Fault::Kind::Divergence, "mma needs all 32 lanes");
+  const Register* d = instruction.operands.data();
+  const auto tf32 = [&](Register r, int lane) -> double {
+    return std::bit_cast<float>(warp.lanes<uint32_t>(r)[lane] & ~0x1fffU);
+  };
+  double a[16][8];
+  double b[8][8];
+  double sums[16][8];
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const int group = lane / 4;
+    const int member = lane % 4;
+    for (int k = 0; k < 4; ++k) {
+      a[group + k % 2 * 8][member + k / 2 * 4] = tf32(d[4 + k], lane);
+      sums[group + k / 2 * 8][member * 2 + k % 2] = warp.lanes<float>(d[10 + k])[lane];
+    }
+    for (int k = 0; k < 2; ++k) b[member + k * 4][group] = tf32(d[8 + k], lane);
+  }
+  for (int i = 0; i < 16; ++i) {
+    for (int k = 0; k < 8; ++k) {
+      for (int j = 0; j < 8; ++j) sums[i][j] += a[i][k] * b[k][j];
+    }
+  }
+  for (int k = 0; k < 4; ++k) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const auto bits = std::bit_cast<uint64_t>(sums[lane / 4 + k / 2 * 8][lane % 4 * 2 + k % 2]);
+      warp.lanes<float>(d[k])[lane] = std::bit_cast<double>(bits >> 29 << 29);
+    }
+  }
+}
+
+void emit_collective(Statement& s, Handler handler, std::span<const Register> operands,
+                     Register members, int mode = 0) {
+  if (mode < 0 || !s.take("sync")) s.refuse("unknown form");
+  Instruction& instruction = s.emit(handler, operands);
+  instruction.flow = Flow::Collective;
+  instruction.members = members;
+  instruction.mode = mode;
+}
+
+void decode_shuffle(Statement& s) {
+  const Type type = s.take_type();
+  const auto results = s.items(0);
+  const Register in_range =
+      results.size() > 1 ? s.destination(results[1], kPredicate) : s.decoder().temporary(false);
+  const std::array operands{s.destination(results[0], type), in_range, s.source(1, type),
+                            s.source(2, type), s.source(3, type)};
+  emit_collective(s, shuffle, operands, s.source(4, kU32),
+                  s.take_one_of({"up", "down", "bfly", "idx"}));
+}
+
+void decode_barrier(Statement& s) {
+  s.take("cta");
+  s.take("aligned");
+  const bool reduces = s.take("red");
+  const int mode = s.take_one_of({"popc", "and", "or"});
+  if (reduces ? mode < 0 : !s.take("sync")) s.refuse("unknown form");
+  if (s.argument(reduces).name != "0") s.refuse("only barrier 0 is supported");
+  std::array<Register, 2> operands{};
+  operands[1] = reduces ? s.source(2, kPredicate) : s.constant(0, kPredicate);
+  if (reduces) operands[0] = s.destination(0, s.take_type());
+  Instruction& instruction = s.emit(reduces ? tally : nullptr, operands);
+  instruction.flow = Flow::Barrier;
+  instruction.mode = mode;
+}
+
+void decode_matrix_product(Statement& s) {
+  if (s.decoder().architecture() < 80) s.refuse("it needs sm_80");
+  for (const Token modifier : {"aligned", "m16n8k8", "row", "col", "tf32", "f32"}) {
+    if (!s.take(modifier)) s.refuse("only m16n8k8 of tf32 is supported");
+  }
+  std::vector<Register> operands;
+  for (size_t k = 0; k < 4; ++k) {
+    if (s.items(k).size() != (k == 2 ? 2 : 4)) s.refuse("wrong number of elements");
+    for (const Argument& item : s.items(k)) {
+      operands.push_back(k == 0 ? s.destination(item, kU32) : s.source(item, kU32));
+    }
+  }
+  emit_collective(s, multiply_tf32, operands, s.constant(kAllLanes, kU32));
+}
+
+}  // namespace
+
+bool decode_collective(Statement& s) {
+  if (s.is("shfl")) {
+    decode_shuffle(s);
+  } else if (s.is("vote")) {
+    const std::array operands{s.destination(0, s.take_type()), s.source(1, kPredicate)};
+    emit_collective(s, vote, operands, s.source(2, kU32),
+                    s.take_one_of({"all", "any", "uni", "ballot"}));
+  } else if (s.is("activemask")) {
+    s.emit(active_mask, std::array{s.destination(0, s.take_type())});
+  } else if (s.is("bar") && s.take("warp")) {
+    emit_collective(s, warp_barrier, {}, s.source(0, kU32));
+  } else if (s.is("bar") || s.is("barrier")) {
+    decode_barrier(s);
+  } else if (s.is("mma")) {
+    decode_matrix_product(s);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace ptx
