@@ -79,13 +79,8 @@ constexpr int64_t kTensorCheckResults = 128;
 KernelPlan plan_tensor_check(const Gpu& gpu, std::byte* scratch);
 bool tensor_check_passed(std::span<const float> results);
 
-// ---- Fixed kernels on strided tensors in device memory. They need no scratch memory. ----
-
-// The shapes are equal. So are the dtypes, of 4 or 8 bytes, unless both are floats.
+// Between strided tensors in device memory, of one shape and one dtype of 4 or 8 bytes.
+// It needs no scratch memory.
 KernelPlan plan_copy(const Tensor& to, const Tensor& from);
-
-// Sums `from` in double and in a fixed order over the axes where `to` has extent 1 and it has not.
-// Both are floats with the same number of axes. With `accumulate`, adds to what `to` holds.
-KernelPlan plan_sum(const Tensor& to, const Tensor& from, bool accumulate);
 
 }  // namespace kr::cuda

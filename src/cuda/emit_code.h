@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "schedule/schedule.h"
+
+namespace kr::cuda {
+
+// An expression of CUDA C++.
+using Text = std::string;
+using Texts = std::vector<Text>;
+
+// Where the components of a vector lie.
+struct Place {
+  Text pointer;
+  Text stride = "1";
+  int64_t offset = 0;
+
+  Text operator[](const Text& component) const;
+  Place moved(int64_t components) const { return {pointer, stride, offset + components}; }
+};
+
+// The source of one module, as it is written. `real` is the schedule's dtype.
+class Code {
+ public:
+  explicit Code(const Schedule& schedule);
+
+  template <class... Parts>
+  void line(const Parts&... parts) {
+    add(cat(parts...));
+  }
+  // Writes the parts, and then what `body` writes between braces.
+  template <class Body>
+  void block(const Text& head, Body body) {
+    line(head, head.empty() ? "{" : " {");
+    ++depth_;
+    body();
+    --depth_;
+    line("}");
+  }
+  // Calls body(counter). An `unroll` of 0 is complete.
+  void loop(const Text& begin, const Text& end, int unroll, FunctionRef<void(const Text&)> body,
+            int64_t step = 1);
+
+  // Each declares a new name, and gives it.
+  Text constant(const Text& expression, std::string_view type = "real");
+  Text variable(const Text& expression, std::string_view type = "real");
+
+  Text number(double value) const;
+  // The expression for one component of an element-wise primitive.
+  Text apply(Op op, const Texts& operands);
+  // total + the product of one or two factors, with one rounding.
+  static Text accumulated(const Text& total, const Texts& factors);
+
+  // Puts a definition before the kernels, once.
+  void need(std::string_view definition);
+  // A thread's own memory for a vector.
+  Place temporary(int64_t dim);
+  // Writes an entry point. The body sees `work`, `views` and `scratch`.
+  void kernel(std::string_view name, int64_t views, FunctionRef<void()> body);
+
+  std::string text() const { return definitions_ + kernels_; }
+  // What each thread of the grid needs of the scratch memory, when local memory is too small.
+  int64_t spilled_bytes() const { return spilled_bytes_; }
+  bool is_short(int64_t dim) const { return dim <= longest_unrolled_; }
+
+  const Schedule& schedule;
+  const Graph& graph;
+
+ private:
+  void add(const Text& text);
+  Text call(std::string_view function, const Texts& operands);
+  Text exp2(const Text& operand);
+  bool is_float32() const { return schedule.variant.dtype == Dtype::Float32; }
+
+  std::string definitions_, kernels_, body_;
+  int depth_ = 1;
+  int64_t names_ = 0;
+  int64_t lines_ = 0;
+  int64_t temporaries_ = 0;
+  int64_t spilled_bytes_ = 0;
+  int64_t longest_unrolled_;
+};
+
+}  // namespace kr::cuda

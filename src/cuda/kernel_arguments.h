@@ -1,0 +1,97 @@
+#pragma once
+
+// The structures that the host fills and kernels read. Every field is a 64-bit word.
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "device/device.h"
+
+// Declares the structures here, and keeps their text for the kernels' source.
+#define KR_ON_BOTH_SIDES(text, ...) \
+  __VA_ARGS__                       \
+  constexpr std::string_view text = #__VA_ARGS__ "\n";
+
+namespace kr::cuda {
+
+using i64 = int64_t;
+static_assert(KR_MAX_NDIM == 16);
+
+// clang-format off
+KR_ON_BOTH_SIDES(kCommonStructures,
+  // Without the axes of extent 1.
+  struct Axes { i64 count, extents[16]; };
+  struct View { i64 data, row, column, component, batch[16]; };
+  // A term as an integer that sorts as the term does, and its index.
+  struct Entry { i64 key, index; };
+)
+
+KR_ON_BOTH_SIDES(kWorkStructures,
+  // Rows that meet the same intervals of columns.
+  struct Piece { i64 begin, end, first_span, end_span; };
+  struct Span { i64 begin, end; };
+  // An item is a row of a batch element, and a slot is an item's partial result in one split.
+  struct Work {
+    i64 rows, columns, batches, items, splits, slots, kept, first_column;
+    i64 has_pattern, piece_count, only_if_extreme, row_pitch, column_pitch, column_step;
+    // Offsets into the scratch memory.
+    i64 extreme, partials, pieces, spans, views, temporaries;
+    i64 parameter_records, row_records, column_records;
+    Axes batch;
+  };
+)
+
+KR_ON_BOTH_SIDES(kPartialStructures,
+  // Sums lie as [cell][slot], and selections as [slot][component][kept].
+  struct Partials { i64 address, in_scratch, slots, kept; };
+  struct Reducing { i64 items, shifts, sums, lists; };
+  struct Start { Reducing fold; Partials partials; i64 extreme; };
+  // The first split of each group takes in those from `skip` on, `step` apart.
+  struct Merge { Reducing fold; Partials into, from; i64 splits, groups, group_size, skip, step; };
+  struct Results {
+    Reducing fold; Partials partials; Axes batch; View values, companion;
+    i64 rows, dim, k, negate, logarithm, ratio, both, doubles, index_base;
+  };
+)
+
+KR_ON_BOTH_SIDES(kTensorStructures,
+  struct Copy { i64 to, from, bytes, count, to_strides[16], from_strides[16]; Axes axes; };
+  struct Centre { i64 centre, centre_pitch, samples, sample_pitch, batch_pitch, dim, count; };
+)
+// clang-format on
+
+// Views travel among the parameters up to this many, which leaves those under 4,096 bytes.
+constexpr int64_t kMostViewsByValue = 16;
+constexpr int kBlockThreads = 128;
+constexpr int kWarp = 32;
+
+template <class Structure>
+void append_words(std::vector<int64_t>& words, const Structure& structure) {
+  const size_t before = words.size();
+  words.resize(before + sizeof structure / sizeof(int64_t));
+  std::memcpy(words.data() + before, &structure, sizeof structure);
+}
+
+inline Axes axes_of(const Shape& batch) {
+  Axes axes{};
+  for (int axis = 0; axis < batch.ndim; ++axis) {
+    if (batch[axis] != 1) axes.extents[axes.count++] = batch[axis];
+  }
+  return axes;
+}
+
+inline View view_of(const Operand& operand, const Shape& batch) {
+  View view{reinterpret_cast<i64>(operand.data),
+            operand.row_stride,
+            operand.column_stride,
+            operand.component_stride,
+            {}};
+  for (int axis = 0, count = 0; axis < batch.ndim; ++axis) {
+    if (batch[axis] != 1) view.batch[count++] = operand.batch_strides[axis];
+  }
+  return view;
+}
+
+}  // namespace kr::cuda
