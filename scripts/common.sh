@@ -105,6 +105,29 @@ configure_tests() {
   configure "$@" -DKREDUCE_BUILD_TESTS=ON
 }
 
+# Sets $cuda_home to a folder with cuda.h and NVRTC: the toolkit's, or else that of NVIDIA's wheels.
+need_cuda() {
+  local nvrtc
+  cuda_home=${CUDA_HOME:-/usr/local/cuda}
+  if [[ ! -e $cuda_home/include/cuda.h || ! -e $cuda_home/include/nvrtc.h ]]; then
+    need_python_packages nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96
+    cuda_home=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13
+  fi
+  for nvrtc in "$cuda_home"/lib{64,}/libnvrtc.so.1[23]; do
+    [[ -e $nvrtc ]] || continue
+    export KREDUCE_NVRTC_PATH=$nvrtc
+    return
+  done
+  die "$cuda_home has no NVRTC 12 or 13"
+}
+
+# configure_gpu_tests FOLDER [CMAKE_OPTION...]: configure_tests, with the targets of tests/gpu.
+configure_gpu_tests() {
+  need_cuda
+  configure_tests "$@" "-DKREDUCE_CUDA_INCLUDE=$cuda_home/include" \
+    "-DKREDUCE_NVRTC=$KREDUCE_NVRTC_PATH"
+}
+
 # Sets $scratch to a folder that goes when the script ends, and keeps compiled kernels there.
 make_scratch() {
   scratch=$(mktemp -d)
