@@ -5,6 +5,8 @@ Start with `Reduction`.
 
 from . import _library
 from ._catalogue import Kernel, kernel, kernels, operators, reductions
+from ._convert import to_device
+from ._device_array import DeviceArray, gpus
 from ._errors import (
     ArgumentError,
     CancelledError,
@@ -40,6 +42,7 @@ __all__ = [
     "ArgumentError",
     "CancelledError",
     "DTypeError",
+    "DeviceArray",
     "DeviceError",
     "Error",
     "FormatError",
@@ -58,6 +61,7 @@ __all__ = [
     "clear_cache",
     "configure",
     "diagnostics",
+    "gpus",
     "instruction_sets",
     "kernel",
     "kernels",
@@ -66,6 +70,7 @@ __all__ = [
     "release_memory",
     "settings",
     "statistics",
+    "to_device",
 ]
 
 # Pickles and tracebacks then hold the public names, which last.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import NDArray
 
-from ._declarations import DEVICE_CPU, DTYPE_FLOAT, DTYPE_INT, Buffer
+from ._declarations import DEVICE_CPU, DEVICE_CUDA, DTYPE_FLOAT, DTYPE_INT, Buffer
 
 Array = NDArray[Any]
 
@@ -53,10 +53,20 @@ def _abi_is_as_expected() -> bool:
 addresses = addresses_by_abi if _abi_is_as_expected() else addresses_by_interface
 
 
-def _describe(shape: Sequence[int], strides: Sequence[int] | None, dtype: np.dtype[Any]) -> Buffer:
+def address_of(array: Array) -> Any:
+    return addresses([array])[0]
+
+
+def _describe(
+    shape: Sequence[int],
+    strides: Sequence[int] | None,
+    dtype: np.dtype[Any],
+    gpu: int | None = None,
+) -> Buffer:
     extents = ctypes.c_int64 * len(shape)
     return Buffer(
-        device_type=DEVICE_CPU,
+        device_type=DEVICE_CPU if gpu is None else DEVICE_CUDA,
+        device_id=gpu or 0,
         ndim=len(shape),
         dtype_code={"i": DTYPE_INT, "f": DTYPE_FLOAT}[dtype.kind],
         dtype_bits=8 * dtype.itemsize,
@@ -70,16 +80,21 @@ class Layout:
     """The kr_buffers for arrays of one signature, lacking only their addresses."""
 
     def __init__(self, signature: Signature) -> None:
-        self._buffers = [_describe(*entry[:3]) for entry in signature]
+        self._buffers = [_describe(*entry[:3], *entry[4:]) for entry in signature]
         # A kr_buffer is an address and then bytes that are the same in every call.
         rest = Buffer.device_type.offset
         self._pack = struct.Struct(f"P{ctypes.sizeof(Buffer) - rest}s" * len(signature)).pack
         self._fields = [field for buffer in self._buffers for field in (0, bytes(buffer)[rest:])]
 
-    def pack(self, arrays: Iterable[Array]) -> bytes:
+    def pack(self, arrays: Iterable[Any]) -> bytes:
         """A new C array of kr_buffer. It is valid while this layout and the arrays live."""
         fields = self._fields.copy()
         fields[::2] = addresses(arrays)
+        return self._pack(*fields)
+
+    def pack_addresses(self, given: list[Any]) -> bytes:
+        fields = self._fields.copy()
+        fields[::2] = given
         return self._pack(*fields)
 
 

@@ -4,10 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ._buffers import Array
-from ._errors import ArgumentError, DTypeError, ShapeError
+from ._device_array import (
+    AnyArray,
+    DeviceArray,
+    borrow,
+    copy_to,
+    device_number,
+    on_host,
+    stream_handle,
+)
+from ._errors import ArgumentError, DTypeError, Error, ShapeError
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 INTEGERS = (np.dtype(np.int32), np.dtype(np.int64))
@@ -28,7 +37,9 @@ def _as_array(name: str, value: object) -> Array:
     if value is None:
         raise ArgumentError(f"{name} is None, where an array is needed")
     try:
-        return np.asarray(value)
+        return np.asarray(on_host(name, value))
+    except Error:
+        raise
     except ValueError as cause:
         raise ShapeError(f"{name} is not a rectangular array: {cause}") from None
 
@@ -76,6 +87,38 @@ def as_floats(names: Sequence[str], values: Sequence[object]) -> list[Array]:
     return [_readable(array, FLOATS[0 if single else 1]) for array in arrays]
 
 
+def as_inputs(names: Sequence[str], values: Sequence[object], stream: int) -> list[AnyArray]:
+    """As `as_floats`, but an array that is on a GPU stays there, and is never converted."""
+    given = [borrow(name, value, stream) for name, value in zip(names, values, strict=True)]
+    on_gpu = {n: array for n, array in enumerate(given) if isinstance(array, DeviceArray)}
+    for n, array in on_gpu.items():
+        if array.dtype not in FLOATS:
+            raise DTypeError(
+                f"{names[n]} has dtype {array.dtype}, and an array on a GPU is read in place: "
+                "cast it to float32 or float64"
+            )
+        given[n] = np.empty(0, array.dtype)
+    return [on_gpu.get(n, array) for n, array in enumerate(as_floats(names, given))]
+
+
+def to_device(array: ArrayLike | DeviceArray, device: str, stream: object = None) -> DeviceArray:
+    """A packed copy on a GPU, such as "cuda:0", made after the work that is in `stream`.
+
+    The array may be on the host or on any GPU. It holds floats or signed integers, of 32 or 64
+    bits.
+    """
+    number, handle = device_number(device), stream_handle(stream)
+    source = borrow("array", array, handle)
+    if not isinstance(source, DeviceArray):
+        source = _as_array("array", source)
+        source = _readable(source, source.dtype.newbyteorder("="))
+    if source.dtype not in RESULTS:
+        raise DTypeError(
+            f"array has dtype {source.dtype}: cast it to float32, float64, int32 or int64"
+        )
+    return copy_to(source, number, handle)
+
+
 def as_integers(name: str, value: object, empty_shape: tuple[int, ...] = (0,)) -> Array:
     """An int32 or int64 array. An empty list has no shape to speak of, and gets `empty_shape`."""
     array = _as_array(name, value)
@@ -98,15 +141,21 @@ def as_mask(name: str, value: object, empty_shape: tuple[int, ...]) -> Array:
     return as_integers(name, array, empty_shape)
 
 
-def as_output(name: str, value: object) -> Array:
+def as_output(name: str, value: Any, stream: int) -> AnyArray:
     """A plain view of an array that the library may write. A copy would be of no use."""
-    if not isinstance(value, np.ndarray) or _is_masked(value):
-        raise ArgumentError(f"{name} must be a NumPy array, not {type(value).__name__}")
+    if type(value) is not np.ndarray:
+        value = borrow(name, value, stream, to_write=True)
+        if not isinstance(value, np.ndarray | DeviceArray) or _is_masked(value):
+            raise ArgumentError(
+                f"{name} must be a NumPy array or an array on a GPU, not {type(value).__name__}"
+            )
     if value.dtype not in RESULTS:
         raise DTypeError(
             f"{name} has dtype {value.dtype}, but values have the dtype of the inputs "
             "and indices are int64, in native byte order"
         )
+    if isinstance(value, DeviceArray):
+        return value
     if not value.flags.writeable:
         raise ArgumentError(f"{name} is read-only")
     if not value.flags.aligned:

@@ -8,6 +8,7 @@ from typing import Any
 ABI_VERSION = 1
 
 DEVICE_CPU = 1
+DEVICE_CUDA = 2
 DTYPE_INT = 0
 DTYPE_FLOAT = 2
 MAX_NDIM = 16
@@ -52,6 +53,10 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "kr_options_destroy": (None, pointer),
     "kr_options_set": (status, pointer, text, text, result),
     "kr_options_set_progress": (status, pointer, ProgressFunction, pointer, result),
+    "kr_device_count": (status, c_int32, int64_result, result),
+    "kr_device_allocate": (status, c_int32, c_int32, c_int64, result, result),
+    "kr_device_free": (None, c_int32, c_int32, pointer),
+    "kr_buffer_copy": (status, pointer, pointer, pointer, result),
     "kr_ranges_create": (status, pointer, c_int64, pointer, result, result),
     "kr_ranges_from_groups": (status, pointer, pointer, pointer, result, result),
     "kr_ranges_from_mask": (status, pointer, pointer, pointer, pointer, result, result),
@@ -75,6 +80,10 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
         *(int32_result, int32_result, int32_result, int64_result, result),
     ),
     "kr_plan_run": (status, pointer, pointer, c_int64, pointer, pointer, c_int64, pointer, result),
+    "kr_plan_memory": (
+        *(status, pointer, pointer, c_int64, pointer),
+        *(pointer, c_int64, pointer, int64_result, result),
+    ),
     "kr_plan_compile": (status, pointer, c_int32, pointer, result),
     "kr_plan_explain": (status, pointer, text, c_int32, pointer, result, result),
     "kr_kernel_formula": (status, text, c_int64, c_int64, c_int64, result, result, result),

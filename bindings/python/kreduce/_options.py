@@ -87,11 +87,20 @@ class Context:
 class ContextPool:
     """The idle contexts for one choice of options. Taking and returning them needs no lock."""
 
-    NAMES = ("devices", "threads", "memory_budget", "prune", "tolerance", "instruction_set")
+    NAMES = (
+        "devices",
+        "stream",
+        "threads",
+        "memory_budget",
+        "prune",
+        "tolerance",
+        "instruction_set",
+    )
 
     def __init__(self, polled: bool, *values: object) -> None:
         self.idle: list[Context] = []
-        self.create = functools.partial(Context, polled, dict(zip(self.NAMES, values, strict=True)))
+        self.values = dict(zip(self.NAMES, values, strict=True))
+        self.create = functools.partial(Context, polled, self.values)
 
 
 pool_for = functools.lru_cache(maxsize=64, typed=True)(ContextPool)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._buffers import Buffers
 from ._convert import as_floats, as_integers, as_mask
 from ._declarations import Buffer
+from ._device_array import LEGACY_STREAM, on_host
 from ._errors import ArgumentError
 from ._library import Handle, c, call, real
 
@@ -116,10 +117,10 @@ def _create(function: Any, *arguments: object) -> Handle:
     return Handle(c.kr_ranges_destroy, function, *arguments, None)
 
 
-def handle_of(ranges: object) -> Handle:
+def handle_of(ranges: object, stream: int | None) -> Handle:
     """The kr_ranges for the `ranges` argument of a call."""
     if isinstance(ranges, tuple | list):
-        ranges = Ranges(*ranges)
+        ranges = Ranges(*(on_host("ranges", array, stream or LEGACY_STREAM) for array in ranges))
     if not isinstance(ranges, Ranges):
         raise ArgumentError(
             "ranges must be a kreduce.Ranges or a tuple of 3 or 6 arrays, "

@@ -7,9 +7,10 @@ from threading import get_ident, main_thread
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from ._convert import float_bits
+from ._device_array import DeviceArray, stream_handle
 from ._errors import ArgumentError
 from ._library import c, call, call_for_text, encode, encode_optional, integer
 from ._options import ContextPool, create_options, pool_for
@@ -72,16 +73,17 @@ class Reduction:
 
     def __call__(
         self,
-        *arrays: ArrayLike | None,
+        *arrays: ArrayLike | DeviceArray | None,
         ranges: Ranges | Sequence[ArrayLike] | None = None,
         devices: str | Sequence[str] | None = None,
+        stream: Any = None,
         threads: int | None = None,
         memory_budget: float | None = None,
         prune: bool = True,
         tolerance: float = 0.0,
         instruction_set: str | None = None,
         progress: bool | Callable[[float], object] = False,
-        out: NDArray[Any] | Sequence[NDArray[Any]] | None = None,
+        out: Any = None,
     ) -> Any:
         """Evaluates the reduction, with the GIL released. Ctrl-C interrupts it.
 
@@ -89,10 +91,13 @@ class Reduction:
             arrays: One per variable: [batch..., M, dim] for Vi, [batch..., N, dim] for Vj and
                 [batch..., dim] for Pm. Float arrays of any layout are read in place, and must
                 share one dtype. Lists, scalars and integer arrays are converted to it.
+                Arrays on a GPU come through DLPack or ``__cuda_array_interface__``.
             ranges: The pairs that take part, as a `Ranges` or as its 3 or 6 arrays.
-            devices: Where to compute, such as "cpu". By default, where the data is.
+            devices: Where to compute, such as "cpu" or ["cuda:0", "cuda:1"]. By default, where
+                the data is.
+            stream: The CUDA stream whose work comes first, as a handle or an object that has one.
             threads: How many threads may work. The result does not depend on it.
-            memory_budget: A bound on working memory, in bytes.
+            memory_budget: A bound on working memory, in bytes for each device.
             prune: Whether pairs that cannot change the result may be skipped.
             tolerance: The error that skipping pairs may add.
             instruction_set: The widest to use, from `kreduce.instruction_sets()`.
@@ -101,22 +106,42 @@ class Reduction:
             out: An array to write into, or a pair for values and indices.
 
         Returns:
-            The values, the int64 indices, or the pair (values, indices), by reduction.
+            The values, the int64 indices, or the pair (values, indices), by reduction. They are
+            on the GPU of the first input that is on one, and a gradient is where its input is.
         """
         if type(devices) is list:
             devices = tuple(devices)
+        if stream is not None:
+            stream = stream_handle(stream)
         # Only the main thread runs signal handlers, so no other takes the GIL to look for them.
         polled = bool(progress) or get_ident() == main_thread().ident
-        options = polled, devices, threads, memory_budget, prune, tolerance, instruction_set
+        options = polled, devices, stream, threads, memory_budget, prune, tolerance, instruction_set
         try:
             pool = pool_for(*options)
         except TypeError:  # an unhashable value
             pool = ContextPool(*options)
-        handle = None if ranges is None else handle_of(ranges)
+        handle = None if ranges is None else handle_of(ranges, stream)
         if progress is False or progress is None:
             return self._plan.run(arrays, handle, out, pool, None)
         with reporting(progress) as report:
             return self._plan.run(arrays, handle, out, pool, report)
+
+    def memory_needed(
+        self,
+        *arrays: ArrayLike | DeviceArray | None,
+        ranges: Ranges | Sequence[ArrayLike] | None = None,
+        devices: str | Sequence[str] | None = None,
+        threads: int | None = None,
+        memory_budget: float | None = None,
+        out: Any = None,
+    ) -> int:
+        """The most working memory, in bytes, that this call would take on any one device.
+
+        It does not count the inputs and results, and does not read them.
+        """
+        options = create_options(devices=devices, threads=threads, memory_budget=memory_budget)
+        handle = None if ranges is None else handle_of(ranges, None)
+        return self._plan.memory_needed(arrays, handle, out, options)
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -139,9 +164,14 @@ class Reduction:
         """
         return self._derive(c.kr_plan_jvp, "jvp", variable)
 
-    def compile(self, dtype: DTypeLike = np.float32, instruction_set: str | None = None) -> None:
+    def compile(
+        self,
+        dtype: DTypeLike = np.float32,
+        instruction_set: str | None = None,
+        devices: str | Sequence[str] | None = None,
+    ) -> None:
         """Compiles now the kernels that calls on this dtype would otherwise compile later."""
-        options = create_options(instruction_set=instruction_set)
+        options = create_options(instruction_set=instruction_set, devices=devices)
         call(c.kr_plan_compile, self._plan.handle, float_bits(dtype), options)
 
     def explain(
@@ -149,6 +179,7 @@ class Reduction:
         part: str | None = None,
         dtype: DTypeLike = np.float32,
         instruction_set: str | None = None,
+        devices: str | Sequence[str] | None = None,
     ) -> str:
         """The simplified "formula", the "schedule", the generated "source", or all three.
 
@@ -160,7 +191,7 @@ class Reduction:
             self._plan.handle,
             encode_optional("part", part),
             float_bits(dtype),
-            create_options(instruction_set=instruction_set),
+            create_options(instruction_set=instruction_set, devices=devices),
         )
 
     def to_text(self) -> str:

@@ -1,0 +1,81 @@
+"""DLPack capsules: reading those of others, and making our own."""
+
+import ctypes
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ._declarations import Buffer
+from ._errors import ArgumentError, DTypeError
+
+VERSION = (1, 0)
+_READ_ONLY = 1
+_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
+
+
+class _Versioned(ctypes.Structure):
+    _fields_ = (
+        ("major", ctypes.c_uint32),
+        ("minor", ctypes.c_uint32),
+        ("context", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", Buffer),
+    )
+
+
+def _capsule_function(name: str, result: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, ctypes.py_object, ctypes.c_char_p)((name, ctypes.pythonapi))
+
+
+def _request(producer: Any, max_version: tuple[int, int] | None, **keywords: object) -> Any:
+    try:
+        return producer.__dlpack__(max_version=max_version, **keywords)
+    except TypeError:  # It is older than the keyword.
+        return producer.__dlpack__(**keywords)
+
+
+def _contents(name: str, capsule: object) -> tuple[Buffer, bool]:
+    """The tensor, valid while the capsule lives, and whether it is read-only."""
+    is_named = _capsule_function("PyCapsule_IsValid", ctypes.c_int)
+    pointer = _capsule_function("PyCapsule_GetPointer", ctypes.c_void_p)
+    if is_named(capsule, b"dltensor"):
+        return Buffer.from_address(pointer(capsule, b"dltensor")), False
+    if is_named(capsule, b"dltensor_versioned"):
+        managed = _Versioned.from_address(pointer(capsule, b"dltensor_versioned"))
+        if managed.major == VERSION[0]:
+            return managed.tensor, bool(managed.flags & _READ_ONLY)
+    raise ArgumentError(f"{name}.__dlpack__() gave no capsule of DLPack 0 or {VERSION[0]}")
+
+
+def borrow(name: str, producer: object, stream: int) -> tuple[object, Buffer, bool]:
+    """A capsule, its tensor and whether that is read-only. `stream` then follows the producer."""
+    capsule = _request(producer, VERSION, stream=stream)
+    return capsule, *_contents(name, capsule)
+
+
+def dtype_of(name: str, tensor: Buffer) -> np.dtype[Any]:
+    code, bits = tensor.dtype_code, tensor.dtype_bits
+    if code in _KINDS and bits % 8 == 0 and tensor.dtype_lanes == 1:
+        return np.dtype(f"{_KINDS[code]}{bits // 8}")
+    raise DTypeError(f"{name} has DLPack type {code} of {bits} bits: cast it to float32 or float64")
+
+
+def lend(owner: Any, max_version: tuple[int, int] | None) -> object:
+    """A capsule of an object with both device protocols, which it keeps alive.
+
+    NumPy makes it, from an array that nothing reads, and we correct the device. A deleter written
+    in Python could run neither during an exception nor after the interpreter has ended.
+    """
+    interface = owner.__cuda_array_interface__
+    address, _ = interface["data"]
+    if address:
+        array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
+    else:
+        array = np.empty(interface["shape"], interface["typestr"])
+    capsule = _request(array, max_version)
+    tensor, _ = _contents("the array", capsule)
+    tensor.data = address
+    tensor.device_type, tensor.device_id = owner.__dlpack_device__()
+    return capsule
