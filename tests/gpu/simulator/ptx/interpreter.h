@@ -21,7 +21,7 @@ struct LoadError : std::runtime_error {
 
 // A kernel did something wrong. The message names the kernel, the instruction and the cause.
 struct Fault : std::runtime_error {
-  enum class Kind { IllegalAddress, Misaligned, Race, Uninitialised, Divergence, Trap, Timeout };
+  enum class Kind { IllegalAddress, Misaligned, Race, Divergence, Trap, Timeout };
   Fault(Kind kind, const std::string& message) : std::runtime_error(message), kind(kind) {}
   Kind kind;
 };
