@@ -5,6 +5,7 @@ import ctypes
 import functools
 
 import numpy as np
+
 from cuda_driver import ask, compile_cubin, cu, current
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from raw_kernels import kernel, run
 from simulation import only_simulated, outcome, start
 
@@ -81,7 +82,8 @@ def test_right_kernel_passes(body):
 def test_mistake_is_caught(name, tmp_path):
     body, right, wrong, message = MISTAKES[name]
     log = tmp_path / "log"
-    assert outcome(start(run_body, body.replace(right, wrong, 1), log=log))[0] != 0
+    process = start(run_body, body.replace(right, wrong, 1), log=log, instructions=10**6)
+    assert outcome(process)[0] != 0
     assert "kernel kernel, block (0, 0, 0)" in log.read_text()
     assert message in log.read_text()
 

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+
 from raw_kernels import kernel, run
 from simulation import only_simulated
 

@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pytest
 import scipy.special
+
 from cuda_driver import compile_cubin
 from raw_kernels import kernel, run
 

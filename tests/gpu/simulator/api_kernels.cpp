@@ -154,6 +154,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
     launch.block = {blockDimX, blockDimY, blockDimZ};
     launch.dynamic_shared_bytes = sharedMemBytes;
     launch.seed = m.timeline.random();
+    launch.instruction_limit = m.settings.instructions;
     check_limits(function, launch);
     const auto run = [&m, launch, kernel = *function.kernel,
                       parameters = gather_parameters(*function.kernel, kernelParams, extra)](

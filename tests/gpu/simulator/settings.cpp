@@ -42,6 +42,7 @@ bool Settings::set(const std::string& name, const std::string& value) {
       {"PINNED_ERROR", &pinned_error},
       {"PEERS", &peers},
       {"SEED", &seed},
+      {"INSTRUCTIONS", &instructions},
   };
   if (!numbers.contains(name)) return false;
   const char* end = value.data() + value.size();

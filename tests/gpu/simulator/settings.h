@@ -18,6 +18,7 @@ struct Settings {
   int64_t pinned_error = CUDA_ERROR_OUT_OF_MEMORY;
   int64_t peers = 1;
   int64_t seed = 0;
+  int64_t instructions = int64_t{1} << 28;
 
   // FAIL=function:n:code. The nth call from now of the function, or of any for "*", gives the code.
   std::string failing_function;
