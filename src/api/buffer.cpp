@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "cuda/driver.h"
 
 namespace kr {
 namespace {
@@ -21,14 +22,6 @@ template <class... Parts>
   fail(status, name.role, name.name, " ", parts...);
 }
 
-void check_device(const kr_buffer& buffer, BufferName name) {
-  if (buffer.device_type == KR_DEVICE_CPU || buffer.device_type == kPinnedHost) return;
-  const std::string device = buffer.device_type == KR_DEVICE_CUDA
-                                 ? cat("cuda:", buffer.device_id)
-                                 : cat("a device of type ", buffer.device_type);
-  refuse(KR_ERR_DEVICE, name, "is on ", device, ", but this release reads only the CPU's memory");
-}
-
 std::string dtype_name(const kr_buffer& buffer) {
   constexpr std::array kCodes = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
   const int code = buffer.dtype_code;
@@ -39,7 +32,8 @@ std::string dtype_name(const kr_buffer& buffer) {
 }
 
 std::optional<Dtype> find_dtype(uint8_t code, uint8_t bits, Accepts accepts) {
-  if (code == KR_DTYPE_FLOAT && (accepts == Accepts::Floats || accepts == Accepts::Results)) {
+  if (code == KR_DTYPE_FLOAT &&
+      (accepts == Accepts::Floats || accepts == Accepts::Results || accepts == Accepts::Numbers)) {
     if (bits == 32) return Dtype::Float32;
     if (bits == 64) return Dtype::Float64;
   }
@@ -47,7 +41,8 @@ std::optional<Dtype> find_dtype(uint8_t code, uint8_t bits, Accepts accepts) {
   const bool integer = code == KR_DTYPE_INT || (mask && (code == kUnsigned || code == kBool));
   if (!integer || accepts == Accepts::Floats) return std::nullopt;
   if (bits == 64) return Dtype::Int64;
-  if (bits == 32 && (mask || accepts == Accepts::Integers)) return Dtype::Int32;
+  if (bits == 32 && (mask || accepts == Accepts::Integers || accepts == Accepts::Numbers))
+    return Dtype::Int32;
   if (bits == 8 && mask) return Dtype::Int8;
   return std::nullopt;
 }
@@ -55,9 +50,12 @@ std::optional<Dtype> find_dtype(uint8_t code, uint8_t bits, Accepts accepts) {
 Dtype read_dtype(const kr_buffer& buffer, BufferName name, Accepts accepts) {
   const auto dtype = find_dtype(buffer.dtype_code, buffer.dtype_bits, accepts);
   if (dtype && buffer.dtype_lanes == 1) return *dtype;
-  constexpr std::array kAccepted = {
-      "float32 or float64", "float32 or float64 for values, and int64 for indices",
-      "int32 or int64", "int64", "an integer or boolean type of 8, 32 or 64 bits"};
+  constexpr std::array kAccepted = {"float32 or float64",
+                                    "float32 or float64 for values, and int64 for indices",
+                                    "int32 or int64",
+                                    "int64",
+                                    "an integer or boolean type of 8, 32 or 64 bits",
+                                    "float32, float64, int32 or int64"};
   refuse(KR_ERR_DTYPE, name, "has dtype ", dtype_name(buffer), " but must be ",
          kAccepted[static_cast<size_t>(accepts)]);
 }
@@ -111,9 +109,19 @@ bool is_addressable(const Tensor& tensor, uintptr_t data, uint64_t byte_offset) 
 
 }  // namespace
 
+DeviceId to_device(int32_t type, int32_t id, BufferName name) {
+  if (type == KR_DEVICE_CPU || type == kPinnedHost) return kCpu;
+  if (type != KR_DEVICE_CUDA) {
+    refuse(KR_ERR_DEVICE, name, "is on a device of type ", type,
+           ", which is neither the CPU nor CUDA");
+  }
+  if (id < 0) refuse(KR_ERR_DEVICE, name, "is on cuda:", id, ", but devices are numbered from 0");
+  return id;
+}
+
 Tensor describe(const kr_buffer& buffer, BufferName name, Accepts accepts) {
-  check_device(buffer, name);
   Tensor tensor;
+  tensor.device = to_device(buffer.device_type, buffer.device_id, name);
   tensor.dtype = read_dtype(buffer, name, accepts);
   read_shape(buffer, name, tensor);
   return tensor;
@@ -129,6 +137,10 @@ Tensor to_tensor(const kr_buffer& buffer, BufferName name, Accepts accepts) {
     if (tensor.shape[axis] > 1) tensor.strides[axis] = buffer.strides[axis];
   }
   const auto data = reinterpret_cast<uintptr_t>(buffer.data);
+  if (tensor.device != kCpu && tensor.device >= cuda::device_count()) {
+    refuse(KR_ERR_DEVICE, name, "is on ", device_name(tensor.device), ", but ",
+           cuda::why_missing());
+  }
   if (!is_addressable(tensor, data, buffer.byte_offset)) {
     refuse(KR_ERR_SHAPE, name, "reaches outside the address space: check its shape, its strides ",
            "(in elements) and its byte_offset");

@@ -10,13 +10,16 @@
 namespace kr {
 
 // The element types that an argument may have.
-enum class Accepts : uint8_t { Floats, Results, Integers, Int64, Mask };
+enum class Accepts : uint8_t { Floats, Results, Integers, Int64, Mask, Numbers };
 
 // How messages call a buffer: {"input ", "x"}. In two parts, so that a good call builds no string.
 struct BufferName {
   std::string_view role;
   std::string_view name;
 };
+
+// Does not check that the device exists.
+DeviceId to_device(int32_t type, int32_t id, BufferName name);
 
 // Checks the device, dtype and shape alone. The tensor has packed strides and no data.
 Tensor describe(const kr_buffer& buffer, BufferName name, Accepts accepts);

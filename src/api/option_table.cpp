@@ -61,7 +61,7 @@ bool set_list(std::vector<Item>& field, std::string_view value, Parse parse) {
     while (text.ends_with(' ')) text.remove_suffix(1);
     const std::optional<Item> item = parse(text);
     if (!item) return false;
-    items.push_back(*item);
+    if (std::ranges::find(items, *item) == items.end()) items.push_back(*item);
     begin = end + 1;
   }
   field = std::move(items);

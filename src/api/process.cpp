@@ -16,13 +16,17 @@
 #include "cpu/module_compiler.h"
 #include "cpu/thread_pool.h"
 #include "cpu/workspace.h"
+#include "cuda/process.h"
 
 namespace kr {
 namespace {
 
 void change_setting(std::string_view name, const char* value) {
   set_setting(name, value != nullptr ? std::optional<std::string_view>(value) : std::nullopt);
-  if (name == "cache_kernels") cpu::loaded_modules().trim();
+  if (name == "cache_kernels") {
+    cpu::loaded_modules().trim();
+    cuda::trim_modules();
+  }
   if (name == "cache_bytes") trim_disk();
 }
 
@@ -30,6 +34,7 @@ void release_memory() {
   cpu::loaded_modules().clear();
   cpu::release_workspaces();
   cpu::release_threads();
+  cuda::release_memory();
 #if defined(__GLIBC__)
   malloc_trim(0);  // or the C library would keep most of it
 #endif
@@ -51,7 +56,7 @@ std::string describe_processor() {
 std::string diagnostics() {
   std::string text = cat("kreduce " KREDUCE_VERSION ", ABI ", KR_ABI_VERSION, "\n");
   text += cat("compiler: ", cpu::describe_compiler(), "\n", describe_processor());
-  text += "devices: cpu\n";
+  text += cuda::describe_devices();
   text += describe_disk();
   text += cat("kernels in memory: ", statistic("loaded_kernels"), " of ", cache_kernels_setting());
   text += "\n";
@@ -82,6 +87,7 @@ kr_status kr_cache_clear(kr_error** error) {
   return kr::guarded(error, [] {
     kr::clear_disk();
     kr::cpu::loaded_modules().clear();
+    kr::cuda::unload_modules();
   });
 }
 

@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "ranges/grid.h"
 #include "ranges/sources.h"
+#include "runtime/host_array.h"
 
 using kr::Accepts;
 using kr::guarded;
@@ -16,19 +17,50 @@ using kr::required;
 
 namespace {
 
-kr::NamedArray named(const kr_buffer* buffer, const char* name,
-                     Accepts accepts = Accepts::Integers) {
-  return {name, kr::to_tensor(*required(buffer, name), {"", name}, accepts)};
-}
+// Ranges are worked out on the host, so arrays on a GPU are copied.
+class Arrays {
+ public:
+  explicit Arrays(const kr::Options& options)
+      : options(options), progress(options.progress, options.progress_data) {}
 
-// `make` gives the RangesSource for the call's options.
+  kr::NamedArray input(const kr_buffer* buffer, const char* name,
+                       Accepts accepts = Accepts::Integers) {
+    kr::HostArray& array = inputs_.emplace_back(checked(buffer, name, accepts));
+    array.fetch(options, progress);
+    return {name, array.tensor()};
+  }
+
+  kr::NamedArray output(const kr_buffer* buffer, const char* name) {
+    return {name, outputs_.emplace_back(checked(buffer, name, Accepts::Int64)).tensor()};
+  }
+
+  void store_outputs() {
+    for (const kr::HostArray& array : outputs_) array.store(options, progress);
+  }
+
+  const kr::Options& options;
+  kr::Progress progress;
+
+ private:
+  kr::Tensor checked(const kr_buffer* buffer, const char* name, Accepts accepts) {
+    const kr::Tensor tensor = kr::to_tensor(*required(buffer, name), {"", name}, accepts);
+    if (tensor.device != kr::kCpu) kr::cuda::await_caller({&tensor, 1}, {}, options, progress);
+    return tensor;
+  }
+
+  std::vector<kr::HostArray> inputs_;
+  std::vector<kr::HostArray> outputs_;
+};
+
+// `make` gives the RangesSource for the call's Arrays.
 template <class Make>
 kr_status create(const kr_options* options, kr_ranges** ranges, kr_error** error,
                  const Make& make) {
   return guarded(error, [&](kr::FloatEnvironment& environment) {
     kr_ranges*& result = kr::result_slot(ranges, "ranges");
     const kr::CallOptions call(options, environment);
-    result = new kr_ranges{kr::Ranges(make(call.values()), call.values().index_base)};
+    Arrays given(call.values());
+    result = new kr_ranges{kr::Ranges(make(given), call.values().index_base)};
   });
 }
 
@@ -36,50 +68,51 @@ kr_status create(const kr_options* options, kr_ranges** ranges, kr_error** error
 
 kr_status kr_ranges_create(const kr_buffer* arrays, int64_t n_arrays, const kr_options* options,
                            kr_ranges** ranges, kr_error** error) {
-  return create(options, ranges, error, [&](const kr::Options& values) {
+  return create(options, ranges, error, [&](Arrays& given) {
     if (n_arrays != 3 && n_arrays != 6) {
       kr::fail(KR_ERR_ARGUMENT, "ranges are 3 or 6 arrays, not ", n_arrays);
     }
     std::vector<kr::NamedArray> list;
     list.reserve(n_arrays);
     for (int64_t at = 0; at < n_arrays; ++at) {
-      list.push_back(named(required(arrays, "arrays") + at, kr::kRangeArrayNames[at]));
+      list.push_back(given.input(required(arrays, "arrays") + at, kr::kRangeArrayNames[at]));
     }
-    return kr::from_arrays(list, values.index_base);
+    return kr::from_arrays(list, given.options.index_base);
   });
 }
 
 kr_status kr_ranges_from_groups(const kr_buffer* labels_i, const kr_buffer* labels_j,
                                 const kr_options* options, kr_ranges** ranges, kr_error** error) {
-  return create(options, ranges, error, [&](const kr::Options& values) {
-    const kr::NamedArray i = named(labels_i, "labels_i");
-    const kr::NamedArray j = labels_j == nullptr ? i : named(labels_j, "labels_j");
-    return kr::from_groups(i, j, values.index_base);
+  return create(options, ranges, error, [&](Arrays& given) {
+    const kr::NamedArray i = given.input(labels_i, "labels_i");
+    const kr::NamedArray j = labels_j == nullptr ? i : given.input(labels_j, "labels_j");
+    return kr::from_groups(i, j, given.options.index_base);
   });
 }
 
 kr_status kr_ranges_from_mask(const kr_buffer* blocks_i, const kr_buffer* blocks_j,
                               const kr_buffer* mask, const kr_options* options, kr_ranges** ranges,
                               kr_error** error) {
-  return create(options, ranges, error, [&](const kr::Options& values) {
-    const kr::NamedArray i = named(blocks_i, "blocks_i");
-    const kr::NamedArray j = named(blocks_j, "blocks_j");
-    return kr::from_mask(i, j, named(mask, "mask", Accepts::Mask), values.index_base);
+  return create(options, ranges, error, [&](Arrays& given) {
+    const kr::NamedArray i = given.input(blocks_i, "blocks_i");
+    const kr::NamedArray j = given.input(blocks_j, "blocks_j");
+    return kr::from_mask(i, j, given.input(mask, "mask", Accepts::Mask), given.options.index_base);
   });
 }
 
 kr_status kr_ranges_from_grid(const kr_buffer* x, const kr_buffer* y, double cell_size,
                               double radius, const kr_buffer* order_x, const kr_buffer* order_y,
                               const kr_options* options, kr_ranges** ranges, kr_error** error) {
-  return create(options, ranges, error, [&](const kr::Options& values) {
-    const kr::GridRequest request = {.x = named(x, "x", Accepts::Floats),
-                                     .y = named(y, "y", Accepts::Floats),
+  return create(options, ranges, error, [&](Arrays& given) {
+    const kr::GridRequest request = {.x = given.input(x, "x", Accepts::Floats),
+                                     .y = given.input(y, "y", Accepts::Floats),
                                      .cell_size = cell_size,
                                      .radius = radius,
-                                     .order_x = named(order_x, "order_x", Accepts::Int64),
-                                     .order_y = named(order_y, "order_y", Accepts::Int64)};
-    kr::Progress progress(values.progress, values.progress_data);
-    return kr::from_grid(request, values.index_base, progress);
+                                     .order_x = given.output(order_x, "order_x"),
+                                     .order_y = given.output(order_y, "order_y")};
+    auto source = kr::from_grid(request, given.options.index_base, given.progress);
+    given.store_outputs();
+    return source;
   });
 }
 

@@ -48,10 +48,12 @@ std::vector<Tensor> read_inputs(const Plan& plan, const kr_buffer* inputs, int64
   return tensors;
 }
 
-void run_buffers(const Plan& plan, const kr_buffer* inputs, int64_t n_inputs,
-                 const kr_ranges* ranges, const kr_buffer* outputs, int64_t n_outputs,
-                 const CallOptions& options) {
-  std::vector<Tensor> tensors = read_inputs(plan, inputs, n_inputs, to_tensor);
+// `action` is run or memory_needed.
+template <class Action>
+auto on_buffers(Action action, decltype(&to_tensor) convert, const Plan& plan,
+                const kr_buffer* inputs, int64_t n_inputs, const kr_ranges* ranges,
+                const kr_buffer* outputs, int64_t n_outputs, const CallOptions& options) {
+  std::vector<Tensor> tensors = read_inputs(plan, inputs, n_inputs, convert);
   if (n_outputs != plan.output_count()) {
     fail(KR_ERR_ARGUMENT, "the plan gives ",
          plan.output_count() == 1 ? "1 output" : "2 outputs (values, indices)", ", not ",
@@ -59,11 +61,11 @@ void run_buffers(const Plan& plan, const kr_buffer* inputs, int64_t n_inputs,
   }
   for (int64_t at = 0; at < n_outputs; ++at) {
     const BufferName name = {"the output", n_outputs == 1 ? "" : kOutputNames[at]};
-    tensors.push_back(to_tensor(required(outputs, "outputs")[at], name, Accepts::Results));
+    tensors.push_back(convert(required(outputs, "outputs")[at], name, Accepts::Results));
   }
   const std::span<const Tensor> all = tensors;
-  run(plan, all.first(n_inputs), ranges == nullptr ? nullptr : &ranges->ranges, all.last(n_outputs),
-      options.values());
+  return action(plan, all.first(n_inputs), ranges == nullptr ? nullptr : &ranges->ranges,
+                all.last(n_outputs), options.values());
 }
 
 Dtype float_of(int32_t bits) {
@@ -92,8 +94,18 @@ kr_status kr_plan_run(const kr_plan* plan, const kr_buffer* inputs, int64_t n_in
                       const kr_ranges* ranges, const kr_buffer* outputs, int64_t n_outputs,
                       const kr_options* options, kr_error** error) {
   return guarded(error, [&](kr::FloatEnvironment& environment) {
-    kr::run_buffers(plan_of(plan), inputs, n_inputs, ranges, outputs, n_outputs,
-                    {options, environment});
+    kr::on_buffers(kr::run, kr::to_tensor, plan_of(plan), inputs, n_inputs, ranges, outputs,
+                   n_outputs, {options, environment});
+  });
+}
+
+kr_status kr_plan_memory(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
+                         const kr_ranges* ranges, const kr_buffer* outputs, int64_t n_outputs,
+                         const kr_options* options, int64_t* bytes, kr_error** error) {
+  return guarded(error, [&](kr::FloatEnvironment& environment) {
+    int64_t& result = *kr::required(bytes, "bytes");
+    result = kr::on_buffers(kr::memory_needed, kr::describe, plan_of(plan), inputs, n_inputs,
+                            ranges, outputs, n_outputs, {options, environment});
   });
 }
 
@@ -122,6 +134,7 @@ kr_status kr_reduce(const char* formula, const char* aliases, const char* reduct
                     const kr_options* options, kr_error** error) {
   return guarded(error, [&](kr::FloatEnvironment& environment) {
     const kr::Plan plan(kr::make_recipe(formula, aliases, reduction, axis, k, formula2));
-    kr::run_buffers(plan, inputs, n_inputs, ranges, outputs, n_outputs, {options, environment});
+    kr::on_buffers(kr::run, kr::to_tensor, plan, inputs, n_inputs, ranges, outputs, n_outputs,
+                   {options, environment});
   });
 }

@@ -1,10 +1,25 @@
 #pragma once
 
+// Runs jobs on any of the devices, or on several together. Operands may be anywhere.
+
+#include <span>
+
 #include "device/device.h"
 
 namespace kr {
 
-// The device that the options ask for. Throws KR_ERR_DEVICE for one that this build lacks.
-const Device& choose_device(const Options& options);
+// Throws KR_ERR_DEVICE, with the reason, for a device that cannot be used.
+void with_device(DeviceId id, FunctionRef<void(const Device&)> use);
+
+// Those of the options, or else the CPU.
+std::span<const DeviceId> devices_or_cpu(const Options& options);
+
+// Each device takes a share of the rows or of the batch, on a thread of its own.
+void run_job(std::span<const DeviceId> devices, const Routine& routine, const Job& job,
+             const Options& options, Progress& progress);
+
+// The most working memory that run_job takes on one device.
+int64_t working_bytes(std::span<const DeviceId> devices, const Routine& routine, const Job& job,
+                      const Options& options, Progress& progress);
 
 }  // namespace kr

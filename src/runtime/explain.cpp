@@ -38,15 +38,16 @@ std::string formula_of(const Plan& plan, const Step& step) {
 
 std::string explain_part(const Plan& plan, std::string_view part, Dtype dtype,
                          const Options& options) {
-  const Device& device = choose_device(options);
   const Explanation kind = part == "schedule" ? Explanation::Schedule : Explanation::Source;
   std::string text;
   for (const Stage& stage : plan.stages()) {
     if (!text.empty()) text += '\n';
     if (plan.stages().size() > 1)
       text += cat("; step: ", heading(plan.program(), stage.step), "\n");
-    text += part == "formula" ? formula_of(plan, stage.step)
-                              : device.explain(*stage.routine, kind, dtype, options);
+    with_device(devices_or_cpu(options)[0], [&](const Device& device) {
+      text += part == "formula" ? formula_of(plan, stage.step)
+                                : device.explain(*stage.routine, kind, dtype, options);
+    });
   }
   return text;
 }

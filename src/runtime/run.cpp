@@ -1,6 +1,7 @@
 #include "runtime/run.h"
 
 #include "base/error.h"
+#include "cuda/transfer.h"
 #include "runtime/call.h"
 #include "runtime/devices.h"
 #include "runtime/overlap.h"
@@ -26,7 +27,7 @@ OutputType type_of(const Program& program, const Sizes& sizes, std::span<const T
 }
 
 void check_outputs(const Plan& plan, const Sizes& sizes, std::span<const Tensor> inputs,
-                   std::span<const Tensor> outputs) {
+                   std::span<const Tensor> outputs, Mode mode) {
   const Program& program = plan.program();
   for (size_t k = 0; k < outputs.size(); ++k) {
     const Tensor& output = outputs[k];
@@ -41,6 +42,7 @@ void check_outputs(const Plan& plan, const Sizes& sizes, std::span<const Tensor>
       fail(KR_ERR_SHAPE, name, " has shape ", to_string(output.shape), " but must have shape ",
            to_string(expected.shape));
     }
+    if (mode == Mode::Rehearse) continue;
     if (overlaps_itself(output)) {
       fail(KR_ERR_SHAPE, "the strides of ", name, " make its elements overlap");
     }
@@ -51,7 +53,7 @@ void check_outputs(const Plan& plan, const Sizes& sizes, std::span<const Tensor>
       }
     }
   }
-  if (outputs.size() == 2 && overlap(outputs[0], outputs[1])) {
+  if (mode == Mode::Run && outputs.size() == 2 && overlap(outputs[0], outputs[1])) {
     fail(KR_ERR_SHAPE, "the two outputs overlap in memory");
   }
 }
@@ -65,7 +67,8 @@ void check_ranges(const Program& program, const Sizes& sizes, const Ranges& rang
 }
 
 Operand operand_of(const View& view, const Step& step) {
-  Operand operand{view.data, view.batch_strides, 0, view.rank_stride, view.component_stride};
+  Operand operand{view.data,        view.batch_strides,    0,
+                  view.rank_stride, view.component_stride, view.device};
   if (step.domain == Domain::Pairs) {
     const bool keeps_j = step.onto == Category::J;
     operand.row_stride = keeps_j ? view.j_stride : view.i_stride;
@@ -98,8 +101,11 @@ void run_on_device(Call& call, const Stage& stage, const Ranges* ranges, double 
   if (step.companion != kNoArray) job.companion = operand_of(call.views[step.companion], step);
   if (step.companion == call.program.indices) job.index_base = call.options.index_base;
   job.share = share;
-  call.device.run(*stage.routine, job, call.options, call.progress);
+  call.run(*stage.routine, job);
 }
+
+// Winners are gathered by the host, so all arrays of such a program are kept there.
+bool gathers(const Program& program) { return program.winners != kNoArray; }
 
 // Gives the array memory, the caller's if it is an output with the whole batch.
 Tensor place(Call& call, ArrayId array, Dtype dtype, std::span<const Tensor> outputs) {
@@ -109,7 +115,9 @@ Tensor place(Call& call, ArrayId array, Dtype dtype, std::span<const Tensor> out
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (output_array(program, k) == array && outputs[k].shape == shape) output = &outputs[k];
   }
-  const Tensor tensor = output != nullptr ? *output : call.allocate(dtype, shape);
+  const Tensor tensor = output != nullptr  ? *output
+                        : gathers(program) ? call.allocate(dtype, shape)
+                                           : call.allocate_near(dtype, shape);
   call.views[array] = view_of(program, array, tensor);
   return tensor;
 }
@@ -117,25 +125,34 @@ Tensor place(Call& call, ArrayId array, Dtype dtype, std::span<const Tensor> out
 // Steps over all pairs take nearly all of the time.
 double weight_of(const Stage& stage) { return stage.step.domain == Domain::Pairs ? 100 : 1; }
 
-}  // namespace
-
-OutputType output_type(const Plan& plan, std::span<const Tensor> inputs, int output) {
-  const Program& program = plan.program();
-  return type_of(program, infer_sizes(plan, inputs), inputs, output_array(program, output));
+// The first GPU that holds an output, or else an input, or else the CPU.
+DeviceId home_of(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  for (const std::span<const Tensor> tensors : {outputs, inputs}) {
+    for (const Tensor& tensor : tensors) {
+      if (tensor.device != kCpu) return tensor.device;
+    }
+  }
+  return kCpu;
 }
 
-void run(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
-         std::span<const Tensor> outputs, const Options& options) {
+// Gives the peak of a rehearsal.
+int64_t perform(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+                std::span<const Tensor> outputs, const Options& options, Mode mode) {
   const Program& program = plan.program();
   const Sizes sizes = infer_sizes(plan, inputs);
-  check_outputs(plan, sizes, inputs, outputs);
+  check_outputs(plan, sizes, inputs, outputs, mode);
   if (ranges != nullptr) check_ranges(program, sizes, *ranges);
-  Call call(program, sizes, options, choose_device(options));
-  if (outputs[0].shape.count() == 0) return;
+  const DeviceId home = home_of(inputs, outputs);
+  Call call(program, sizes, options, home, mode);
+  if (outputs[0].shape.count() == 0) return 0;
+  if (mode == Mode::Run && (home != kCpu || !options.streams.empty())) {
+    cuda::await_caller(inputs, outputs, options, call.progress);
+  }
 
   for (size_t k = 0; k < inputs.size(); ++k) {
     if (plan.inputs()[k].category == Category::Unused) continue;
-    call.views[program.inputs[k]] = view_of(program, program.inputs[k], inputs[k]);
+    call.views[program.inputs[k]] =
+        view_of(program, program.inputs[k], gathers(program) ? call.on_host(inputs[k]) : inputs[k]);
   }
   double total_weight = 0;
   for (const Stage& stage : plan.stages()) total_weight += weight_of(stage);
@@ -156,14 +173,41 @@ void run(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
   if (program.values != kNoArray && values.shape != outputs[0].shape) {
     sum_over_batches(call, outputs[0], values, values.shape.ndim - sizes.batch.ndim);
   }
+  return call.peak_bytes();
+}
+
+}  // namespace
+
+OutputType output_type(const Plan& plan, std::span<const Tensor> inputs, int output) {
+  const Program& program = plan.program();
+  return type_of(program, infer_sizes(plan, inputs), inputs, output_array(program, output));
+}
+
+void run(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+         std::span<const Tensor> outputs, const Options& options) {
+  perform(plan, inputs, ranges, outputs, options, Mode::Run);
+}
+
+int64_t memory_needed(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+                      std::span<const Tensor> outputs, const Options& options) {
+  const auto imagined = [](std::span<const Tensor> tensors) {
+    std::vector<Tensor> copies(tensors.begin(), tensors.end());
+    for (Tensor& copy : copies) copy.data = no_memory();
+    return copies;
+  };
+  return perform(plan, imagined(inputs), ranges, imagined(outputs), options, Mode::Rehearse);
 }
 
 void compile(const Plan& plan, Dtype dtype, const Options& options) {
-  const Device& device = choose_device(options);
+  const std::span<const DeviceId> devices = devices_or_cpu(options);
   Progress progress(options.progress, options.progress_data);
-  for (const Stage& stage : plan.stages()) {
-    device.compile(*stage.routine, dtype, options, progress);
-    progress.advance(1.0 / static_cast<double>(plan.stages().size()));
+  for (const DeviceId id : devices) {
+    with_device(id, [&](const Device& device) {
+      for (const Stage& stage : plan.stages()) {
+        device.compile(*stage.routine, dtype, options, progress);
+        progress.advance(1.0 / static_cast<double>(plan.stages().size() * devices.size()));
+      }
+    });
   }
 }
 

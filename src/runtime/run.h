@@ -25,6 +25,10 @@ OutputType output_type(const Plan& plan, std::span<const Tensor> inputs, int out
 void run(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
          std::span<const Tensor> outputs, const Options& options);
 
+// The most working memory that run() takes on one device. No data is read.
+int64_t memory_needed(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+                      std::span<const Tensor> outputs, const Options& options);
+
 void compile(const Plan& plan, Dtype dtype, const Options& options);
 
 std::string explain(const Plan& plan, std::optional<std::string_view> part, Dtype dtype,

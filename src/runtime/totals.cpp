@@ -1,6 +1,7 @@
 #include "runtime/totals.h"
 
 #include "base/batch.h"
+#include "runtime/host_array.h"
 
 namespace kr {
 namespace {
@@ -37,16 +38,19 @@ void add_batches(Call& call, const Tensor& totals, const Tensor& full, int eleme
 
 }  // namespace
 
-void round_into(const Tensor& output, const Tensor& totals, Progress& progress) {
+void round_into(Call& call, const Tensor& output, const Tensor& totals) {
+  if (call.mode == Mode::Rehearse) return;
+  const HostArray rounded(output);
   const auto round = output.dtype == Dtype::Float32 ? round_as<float> : round_as<double>;
-  round(output, reinterpret_cast<const double*>(totals.data), progress);
+  round(rounded.tensor(), reinterpret_cast<const double*>(totals.data), call.progress);
+  rounded.store(call.options, call.progress);
 }
 
 void sum_over_batches(Call& call, const Tensor& output, const Tensor& full, int element_ndim) {
   const Tensor totals = call.allocate(Dtype::Float64, output.shape);
   const auto add = full.dtype == Dtype::Float32 ? add_batches<float> : add_batches<double>;
-  add(call, totals, full, element_ndim);
-  round_into(output, totals, call.progress);
+  if (call.mode == Mode::Run) add(call, totals, call.on_host(full), element_ndim);
+  round_into(call, output, totals);
 }
 
 }  // namespace kr

@@ -68,11 +68,11 @@ class WinnerList {
   void flush() {
     Job job = call_.job();
     job.batch = {};
-    job.rows = static_cast<int64_t>(targets_.size());
+    job.rows = call_.mode == Mode::Run ? static_cast<int64_t>(targets_.size()) : capacity_;
     job.inputs = inputs_;
     job.values = results_;
     job.share = share_of_one_ * static_cast<double>(job.rows);
-    call_.device.run(*stage_.routine, job, call_.options, call_.progress);
+    call_.run(*stage_.routine, job);
     const T* result = reinterpret_cast<const T*>(results_.data);
     for (double* target : targets_) {
       for (int32_t c = 0; c < dim_; ++c) target[c] += *result++;
@@ -101,7 +101,7 @@ void sum_winners(Call& call, const Stage& stage, const Tensor& totals, double sh
   const int64_t batches = rows == 0 ? 0 : call.sizes.batch.count();
   WinnerList<T> list(call, stage, totals, batches * rows * program.k * dim, share);
   BatchIndex batch(call.sizes.batch);
-  for (int64_t b = 0; b < batches; ++b, batch.next()) {
+  for (int64_t b = 0; call.mode == Mode::Run && b < batches; ++b, batch.next()) {
     for (int64_t place = 0; place < rows * program.k; ++place) {
       const int64_t row = place / program.k;
       Winner winner{batch, row, row, place % program.k, 0};
@@ -123,7 +123,7 @@ void run_over_winners(Call& call, const Stage& stage, const Tensor& output, doub
   const Tensor totals = call.allocate(Dtype::Float64, output.shape);
   const auto sum = output.dtype == Dtype::Float32 ? sum_winners<float> : sum_winners<double>;
   sum(call, stage, totals, share);
-  round_into(output, totals, call.progress);
+  round_into(call, output, totals);
 }
 
 }  // namespace kr
