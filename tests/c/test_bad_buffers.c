@@ -42,11 +42,14 @@ static void reshape(kr_buffer* buffer, Dims dims) {
   *buffer = new_array(FLOAT64, PACKED, dims)->buffer;
 }
 
-TEST(a_buffer_on_another_device_is_refused) {
+TEST(a_buffer_on_a_missing_device_is_refused) {
   prepare();
   call.inputs[Y].device_type = KR_DEVICE_CUDA;
-  call.inputs[Y].device_id = 1;
-  assert_refused(KR_ERR_DEVICE, "input y is on cuda:1", run());
+  call.inputs[Y].device_id = 999;
+  assert_refused(KR_ERR_DEVICE, "input y is on cuda:999", run());
+  call.inputs[Y].device_id = -1;
+  assert_refused(KR_ERR_DEVICE, "input y is on cuda:-1", run());
+  prepare();
   call.outputs[1].device_type = 0;
   assert_refused(KR_ERR_DEVICE, "the output of indices is on a device of type 0", run());
 }
@@ -144,7 +147,7 @@ TEST(outputs_that_overlap_anything_are_refused) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      ENTRY(a_buffer_on_another_device_is_refused),
+      ENTRY(a_buffer_on_a_missing_device_is_refused),
       ENTRY(a_wrong_dtype_is_named),
       ENTRY(a_malformed_descriptor_is_refused),
       ENTRY(sizes_and_offsets_that_would_overflow_are_refused),
