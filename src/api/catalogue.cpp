@@ -7,11 +7,13 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "api/guard.h"
 #include "api/option_table.h"
 #include "base/settings.h"
 #include "base/statistics.h"
+#include "cpu/host.h"
 #include "formula/operators.h"
 #include "reduction/reduction.h"
 
@@ -19,6 +21,15 @@ using kr::guarded;
 using kr::required;
 
 namespace {
+
+std::vector<kr::NamedEntry> instruction_set_list() {
+  std::vector<kr::NamedEntry> list;
+  for (size_t k = 0; k < kr::kIsaNames.size(); ++k) {
+    if (!kr::cpu::machine_runs(static_cast<kr::Isa>(k))) continue;
+    list.push_back({kr::kIsaNames[k], "An instruction set that this machine runs."});
+  }
+  return list;
+}
 
 std::span<const kr::NamedEntry> find_list(const char* name) {
   const std::string_view kind = required(name, "kind");
@@ -28,8 +39,13 @@ std::span<const kr::NamedEntry> find_list(const char* name) {
   if (kind == "operators") return kr::operator_list();
   if (kind == "reductions") return kr::reduction_list();
   if (kind == "kernels") return kr::kernel_list();
+  if (kind == "instruction_sets") {
+    static const auto* list = new std::vector(instruction_set_list());
+    return *list;
+  }
   kr::fail(KR_ERR_ARGUMENT, "there is no list named \"", kind,
-           "\": the lists are options, settings, statistics, operators, reductions and kernels");
+           "\": the lists are options, settings, statistics, operators, reductions, kernels and "
+           "instruction_sets");
 }
 
 }  // namespace

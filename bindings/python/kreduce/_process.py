@@ -3,6 +3,7 @@
 from ._catalogue import listing
 from ._library import c, call, call_for_integer, call_for_text, encode
 from ._options import as_text
+from ._wheels import offer_nvrtc
 
 
 def configure(**settings: object) -> None:
@@ -38,10 +39,10 @@ def release_memory() -> None:
 
 def diagnostics() -> str:
     """A report of what was found on this machine, and why anything is off."""
+    offer_nvrtc()
     return call_for_text(c.kr_diagnostics)
 
 
 def instruction_sets() -> list[str]:
     """The values of `instruction_set` that this machine runs, narrowest first."""
-    label = "instruction sets:"
-    return diagnostics().partition(label)[2].partition("\n")[0].split()
+    return list(listing(b"instruction_sets"))
