@@ -1,6 +1,8 @@
 """Drivers that are missing or fail, forks and cancellation."""
 
 import os
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +36,21 @@ def print_diagnostics():
 def test_diagnostics_say_when_float64_is_slow():
     assert "slow" in succeed(print_diagnostics, count=1, capability=86)
     assert "slow" not in succeed(print_diagnostics, count=1, capability=90)
+
+
+def compute_and_print_diagnostics(folder):
+    sys.path.insert(0, folder)
+    assert_right(gaussian()(*inputs(), devices="cuda:0"), *inputs())
+    print_diagnostics()
+
+
+def test_nvrtc_is_found_in_its_wheel(tmp_path):
+    nvrtc = Path(os.environ["KREDUCE_NVRTC_PATH"])
+    wheel = tmp_path / "nvidia" / ("cu13" if nvrtc.suffix == ".13" else "cuda_nvrtc") / "lib"
+    wheel.parent.mkdir(parents=True)
+    wheel.symlink_to(nvrtc.parent)
+    unset = {"KREDUCE_NVRTC_PATH": ""}
+    assert str(wheel) in succeed(compute_and_print_diagnostics, str(tmp_path), environment=unset)
 
 
 def fail_each_call(function):

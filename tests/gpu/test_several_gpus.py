@@ -103,6 +103,7 @@ def search_on_the_cpu():
     op = plan("Sum(Abs(x30000 - y30000))", "ArgKMin", k=3)
     expected = np.abs(x[:, None] - y).sum(-1).argsort(kind="stable")[:, :3]
     assert_same(op(x, y, devices="cpu"), expected)
+    assert kreduce.instruction_sets()
     with open("/proc/self/maps") as maps:
         assert [line for line in maps if "libcuda" in line or "libnvrtc" in line] == []
 

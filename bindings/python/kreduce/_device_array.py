@@ -16,6 +16,7 @@ from ._declarations import DEVICE_CPU, DEVICE_CUDA
 from ._errors import ArgumentError, DeviceError, DTypeError, ShapeError
 from ._library import c, call, call_for_integer, integer
 from ._options import create_options
+from ._wheels import offer_nvrtc
 
 LEGACY_STREAM = 1
 _ON_HOST = (DEVICE_CPU, 3)  # DLPack's types, with pinned memory
@@ -117,6 +118,7 @@ def view(
     dtype: np.dtype[Any],
     strides: tuple[int, ...] | None = None,
 ) -> DeviceArray:
+    offer_nvrtc()
     array = DeviceArray.__new__(DeviceArray)
     array._owner, array._device, array._address = owner, device, address or 0
     array._shape, array._dtype, array._strides = shape, dtype, strides

@@ -10,6 +10,7 @@ import numpy as np
 
 from ._declarations import ProgressFunction
 from ._library import Handle, c, call, encode, take_error
+from ._wheels import offer_nvrtc
 
 
 def as_text(name: str, value: object) -> bytes:
@@ -27,6 +28,8 @@ def as_text(name: str, value: object) -> bytes:
 
 def create_options(**values: object) -> Handle:
     """A kr_options, with the default for each value that is None."""
+    if "cuda" in str(values.get("devices")):
+        offer_nvrtc()
     options = Handle(c.kr_options_destroy, c.kr_options_create)
     for name, value in values.items():
         if value is not None:

@@ -170,5 +170,6 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
     };
     module.launches.join(m.enqueue(stream, "the kernel " + function.kernel->name, run));
     ++context.launches;
+    ++m.calls["kernel." + function.kernel->name];
   });
 }
