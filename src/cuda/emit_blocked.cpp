@@ -19,7 +19,14 @@ constexpr int32_t kTensorChunk = 64;
 
 // The 32 rows of one column are permuted, so that no stage has a bank conflict.
 constexpr std::string_view kTiles = R"(struct __align__(16) Quad { real at[4]; };
-__device__ Quad quad(const real& first) { return *(const Quad*)&first; }
+__device__ Quad quad(const real& first) {
+  if (sizeof(real) == 4) {
+    const float4 all = *(const float4*)&first;
+    return {{all.x, all.y, all.z, all.w}};
+  }
+  const double2 low = ((const double2*)&first)[0], high = ((const double2*)&first)[1];
+  return {{real(low.x), real(low.y), real(high.x), real(high.y)}};
+}
 __device__ int in_tile(int row, int column) { return column * 32 + (row ^ (column & 24)); }
 __device__ int column_of(int quarter, int k) { return k / 8 * 32 + quarter * 8 + k % 8; }
 template <int width>
