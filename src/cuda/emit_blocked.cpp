@@ -30,16 +30,18 @@ __device__ Quad quad(const real& first) {
 __device__ int in_tile(int row, int column) { return column * 32 + (row ^ (column & 24)); }
 __device__ int column_of(int quarter, int k) { return k / 8 * 32 + quarter * 8 + k % 8; }
 template <int width>
-__device__ void deposit(real* tile, const real (&sums)[4][width], bool add, int group, int quarter) {
+__device__ void withdraw(const real* tile, real (&sums)[4][width], int group, int quarter) {
   #pragma unroll
   for (int k = 0; k < width; ++k) {
-    Quad& out = *(Quad*)&tile[in_tile(4 * group, column_of(quarter, k))];
-    Quad total = {{sums[0][k], sums[1][k], sums[2][k], sums[3][k]}};
-    if (add) {
-      const Quad before = out;
-      for (int r = 0; r < 4; ++r) total.at[r] += before.at[r];
-    }
-    out = total;
+    const Quad before = quad(tile[in_tile(4 * group, column_of(quarter, k))]);
+    for (int r = 0; r < 4; ++r) sums[r][k] += before.at[r];
+  }
+}
+template <int width>
+__device__ void deposit(real* tile, const real (&sums)[4][width], int group, int quarter) {
+  #pragma unroll
+  for (int k = 0; k < width; ++k) {
+    *(Quad*)&tile[in_tile(4 * group, column_of(quarter, k))] = {{sums[0][k], sums[1][k], sums[2][k], sums[3][k]}};
   }
 }
 )";
@@ -52,7 +54,7 @@ __device__ Halves halves(const real* first, i64 pitch, int k, int dim) {
   Halves parts;
   #pragma unroll
   for (int half = 0; half < 2; ++half) {
-    const Quad values = dim % 8 == 0 || k + 4 * half < dim ? quad(first[(k + 4 * half) * pitch]) : Quad{};
+    const Quad values = dim % 8 == 0 || k + 4 * half < dim ? quad(first[4 * half * pitch]) : Quad{};
     #pragma unroll
     for (int n = 0; n < 4; ++n) {
       parts.high[half][n] = (__float_as_uint(values.at[n]) + 0x1000) & 0xffffe000;
@@ -80,10 +82,11 @@ class BlockedWriter {
         design_(design),
         graph_(code.graph),
         width_(design.tile_columns / 4),
+        block_(code),
         row_(code) {}
 
   void write() {
-    row_ = begin_piece(code_, design_, cat(kBlockThreads));
+    row_ = block_ = begin_piece(code_, design_, cat(kBlockThreads));
     code_.line("const int lane = threadIdx.x % 32, group = lane / 4, quarter = lane % 4;");
     code_.line("const i64 first_row = (piece.begin & ~3) + (threadIdx.x - lane);");
     code_.line("if (first_row >= piece.end) return;");
@@ -160,71 +163,98 @@ class BlockedWriter {
   void contract(const Design::Contraction& contraction, const Text& tile) {
     const Blocked& blocked = *contraction.blocked;
     const int32_t chunk = contraction.on_tensor_cores ? kTensorChunk : kSumChunk;
+    const bool checked = contraction.on_tensor_cores || contraction.expansion != nullptr;
+    const Text doubts = checked ? code_.variable("0", "i64") : "";
     const auto add_chunk = [&](const Text& begin) {
       const Text end =
           code_.constant(cat("min(", begin, " + ", chunk, ", ", blocked.dim, ")"), "int");
       code_.line("real sums[4][", width_, "] = {};");
       if (contraction.on_tensor_cores) {
-        code_.loop(begin, end, 1, [&](const Text& k) { add_eight(blocked, k); }, 8);
+        add_on_tensor_cores(blocked, begin, end);
       } else {
-        code_.loop(begin, end, 1, [&](const Text& k) { add_one(blocked, k); });
+        code_.loop(begin, end, 1, [&](const Text& k) { add_component(blocked, k); });
       }
-      code_.line("deposit(", tile, ", sums, ", begin, " > 0, group, quarter);");
+      code_.line("if (", begin, " > 0) withdraw(", tile, ", sums, group, quarter);");
+      if (checked) {
+        code_.block(cat("if (", end, " == ", blocked.dim, ")"),
+                    [&] { check(contraction, doubts); });
+      }
+      code_.line("deposit(", tile, ", sums, group, quarter);");
     };
     code_.loop("0", cat(blocked.dim), 1, add_chunk, chunk);
+    if (checked) recompute(contraction, tile, doubts);
   }
 
-  void add_one(const Blocked& blocked, const Text& k) {
-    code_.loop("0", cat(width_), 0, [&](const Text& n) {
-      code_.loop("0", "4", 0, [&](const Text& r) {
-        accumulate(blocked, cat("sums[", r, "][", n, "]"), [&](NodeId leaf) {
-          if (!design_.columns.offsets.contains(leaf)) return beside_columns(leaf, k, r);
-          const Text four = in_records(leaf, k, cat("column_of(quarter, ", n, " & ~3)"));
-          return code_.constant(cat("quad(", four, ").at[", n, " % 4]"));
-        });
-      });
+  // Calls body(n, r) for a thread's column n and row r in stage 1.
+  void each_own_pair(FunctionRef<void(const Text&, const Text&)> body) {
+    code_.loop("0", cat(width_), 0,
+               [&](const Text& n) { code_.loop("0", "4", 0, [&](const Text& r) { body(n, r); }); });
+  }
+
+  Text contraction_leaf(NodeId leaf, const Text& k, const Text& n, const Text& r) {
+    if (!design_.columns.offsets.contains(leaf)) return beside_columns(leaf, k, r);
+    const Text four = in_records(leaf, k, cat("column_of(quarter, ", n, " & ~3)"));
+    return code_.constant(cat("quad(", four, ").at[", n, " % 4]"));
+  }
+
+  void add_component(const Blocked& blocked, const Text& k) {
+    each_own_pair([&](const Text& n, const Text& r) {
+      accumulate(blocked, cat("sums[", r, "][", n, "]"),
+                 [&](NodeId leaf) { return contraction_leaf(leaf, k, n, r); });
     });
   }
 
-  void add_eight(const Blocked& blocked, const Text& k) {
+  void add_on_tensor_cores(const Blocked& blocked, const Text& begin, const Text& end) {
     code_.need(kTensorCores);
     auto [row, column] = blocked.factors;
     if (!design_.rows.offsets.contains(row)) std::swap(row, column);
-    const Text tail = cat(", ", k, " + quarter, ", blocked.dim, ");");
-    code_.line("const Halves a = halves(&", in_records(row, "0", "4 * group"), ", work.row_pitch",
-               tail);
-    const auto add_columns = [&](const Text& n) {
-      code_.line("const Halves b = halves(&", in_records(column, "0", cat("4 * (group + ", n, ")")),
-                 ", work.column_pitch", tail);
-      for (const char* parts : {"a.low, b.high", "a.high, b.low", "a.high, b.high"}) {
-        code_.line("multiply(sums, ", n, ", ", parts, ");");
-      }
+    code_.line("const real* row = &", in_records(row, begin + " + quarter", "4 * group"), ";");
+    code_.line("const real* column = &", in_records(column, begin + " + quarter", "4 * group"),
+               ";");
+    const auto add_eight = [&](const Text& k) {
+      const Text tail = cat(", ", k, " + quarter, ", blocked.dim, ");");
+      code_.line("const Halves a = halves(row, work.row_pitch", tail);
+      const auto add_columns = [&](const Text& n) {
+        code_.line("const Halves b = halves(column + 4 * ", n, ", work.column_pitch", tail);
+        for (const char* parts : {"a.low, b.high", "a.high, b.low", "a.high, b.high"}) {
+          code_.line("multiply(sums, ", n, ", ", parts, ");");
+        }
+      };
+      code_.loop("0", cat(width_), 0, add_columns, 8);
+      code_.line("row += 8 * work.row_pitch, column += 8 * work.column_pitch;");
     };
-    code_.loop("0", cat(width_), 0, add_columns, 8);
+    code_.loop(begin, end, 1, add_eight, 8);
   }
 
-  // The result of stage 1, or the value as written where that cannot be trusted.
-  void bind_contraction(Evaluator& pair, const Design::Contraction& contraction,
-                        const Text& found) {
-    const Expansion* expansion = contraction.expansion;
-    const NodeId node = expansion != nullptr ? expansion->distance : contraction.blocked->node;
-    const Text value = code_.variable(found);
-    Text trusted;
-    if (expansion != nullptr) {
-      const Text norms = code_.constant(
-          cat(pair.scalar(expansion->row_norm), " + ", pair.scalar(expansion->column_norm)));
-      code_.line(value, " += ", norms, ";");
-      trusted = cat(value, " > ", norms, " * ", code_.number(Expansion::kCancelled));
-    } else if (contraction.on_tensor_cores) {  // The low part of an infinity is NaN.
-      trusted = cat("fabs(", value, ") < ", code_.number(std::numeric_limits<double>::infinity()));
-    }
-    if (!trusted.empty()) {
-      code_.block(cat("if (!(", trusted, "))"), [&] {
-        const Text as_written = Evaluator(pair).scalar(node);
-        code_.line(value, " = ", as_written, ";");
-      });
-    }
-    pair.bind(node, Texts{value});
+  // Completes the sums, and sets a bit of `doubts` for each that cannot be trusted.
+  void check(const Design::Contraction& contraction, const Text& doubts) {
+    each_own_pair([&](const Text& n, const Text& r) {
+      const Text sum = cat("sums[", r, "][", n, "]");
+      // The low part of an infinity is NaN.
+      Text trusted =
+          cat("fabs(", sum, ") < ", code_.number(std::numeric_limits<double>::infinity()));
+      if (const Expansion* expansion = contraction.expansion) {
+        const Text row_norm = contraction_leaf(expansion->row_norm, "0", n, r);
+        const Text norms =
+            code_.constant(row_norm + " + " + contraction_leaf(expansion->column_norm, "0", n, r));
+        code_.line(sum, " += ", norms, ";");
+        trusted = cat(sum, " > ", norms, " * ", code_.number(Expansion::kCancelled));
+      }
+      code_.line("if (!(", trusted, ")) ", doubts, " |= 1ULL << (4 * ", n, " + ", r, ");");
+    });
+  }
+
+  // The threads of a warp work through their own doubtful pairs side by side.
+  void recompute(const Design::Contraction& contraction, const Text& tile, const Text& doubts) {
+    code_.block(cat("for (; ", doubts, " != 0; ", doubts, " &= ", doubts, " - 1ULL)"), [&] {
+      code_.line("const int bit = __ffsll(", doubts, ") - 1;");
+      code_.line("const int row = 4 * group + bit % 4, column = column_of(quarter, bit / 4);");
+      Evaluator pair = block_;
+      load_fields(pair, design_.rows, {"(rows + row)", "work.row_pitch"});
+      load_fields(pair, design_.columns, {"(columns + column)", "work.column_pitch"});
+      const Text as_written = pair.scalar(contraction.result());
+      code_.line(tile, "[in_tile(row, column)] = ", as_written, ";");
+    });
   }
 
   void each_pair(FunctionRef<void(Evaluator&, const Text&)> body) {
@@ -233,7 +263,8 @@ class BlockedWriter {
       code_.line("const int own_pair = in_tile(lane, skip + ", k, ");");
       load_fields(pair, design_.columns, {cat("(columns + skip + ", k, ")"), "work.column_pitch"});
       for (size_t n = 0; n < design_.contractions.size(); ++n) {
-        bind_contraction(pair, design_.contractions[n], tiles_[n] + "[own_pair]");
+        pair.bind(design_.contractions[n].result(),
+                  Texts{code_.constant(tiles_[n] + "[own_pair]")});
       }
       body(pair, k);
     });
@@ -294,7 +325,7 @@ class BlockedWriter {
   const Design& design_;
   const Graph& graph_;
   int width_;  // a thread's columns in stage 1
-  Evaluator row_;
+  Evaluator block_, row_;
   Texts tiles_;
 };
 

@@ -32,6 +32,8 @@ struct Design : Routine::Note {
     const Blocked* blocked;
     const Expansion* expansion;  // null, unless it is the dot product of one
     bool on_tensor_cores;
+
+    NodeId result() const { return expansion != nullptr ? expansion->distance : blocked->node; }
   };
 
   Schedule schedule;
