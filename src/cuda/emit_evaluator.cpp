@@ -287,13 +287,16 @@ void Evaluator::contract(const Node& node, const Place& out) {
   code_->loop("0", cat(node.dim), 1, [&](const Text& k) { code_->line(out[k], " = 0;"); });
   code_->loop("0", cat(kept.points()), 1, [&](const Text& outer) {
     const Text result = out.moved(nest.out.offset)[position(kept, kept.out, outer)];
-    const Text total = code_->variable(result);
+    const Text type = summed.points() > kSumChunk ? "double" : "real";
+    const Text total = code_->variable(result, type);
     code_->loop("0", cat(summed.points()), 1, [&](const Text& inner) {
       const Text left =
           a[position(kept, kept.a, outer) + " + " + position(summed, summed.a, inner)];
       const Text right =
           b[position(kept, kept.b, outer) + " + " + position(summed, summed.b, inner)];
-      code_->line(total, " = ", Code::accumulated(total, {left, right}), ";");
+      code_->line(total, " = ",
+                  Code::accumulated(total, {cat(type, "(", left, ")"), cat(type, "(", right, ")")}),
+                  ";");
     });
     code_->line(result, " = ", total, ";");
   });

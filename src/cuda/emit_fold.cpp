@@ -53,6 +53,12 @@ constexpr std::string_view kRaise =
 }
 )";
 
+// A NaN reaches the sums by itself, so the largest term keeps it only where it is a result too.
+Text exceeds(const Fold& fold, const Text& term, const Text& largest) {
+  if (fold.finish != Finish::Both) return cat("(", term, " > ", largest, ")");
+  return cat("(!(", term, " <= ", largest, ") && ", largest, " == ", largest, ")");
+}
+
 }  // namespace
 
 RowFold::RowFold(Code& code, const std::vector<Row>& rows, Text step, bool own_sums)
@@ -139,12 +145,9 @@ void RowFold::rarely(std::span<Evaluator> pairs, FunctionRef<Text(const Text&, c
   });
 }
 
-// A NaN is passed over here, and reaches the sum by itself.
 void RowFold::raise_shifts(std::span<Evaluator> pairs) {
-  const auto exceeds = [](const Text& term, const Text& bar) {
-    return cat("(", term, " > ", bar, ")");
-  };
-  rarely(pairs, exceeds, [&](State& row, int32_t c, const Text& term) {
+  const auto passes = [&](const Text& term, const Text& bar) { return exceeds(fold_, term, bar); };
+  rarely(pairs, passes, [&](State& row, int32_t c, const Text& term) {
     const int64_t count = fold_.sum_dim / fold_.term_dim;
     if (!row.sums.empty()) flush_sums(row, c * count, (c + 1) * count);
     code_.line(raise(row, cat(c), term));
@@ -165,7 +168,7 @@ void RowFold::bind_shifts(std::span<Evaluator> pairs) {
     pairs[r].each_component(
         std::array{schedule_.term}, fold_.term_dim, [&](const Text& c, const Texts& term) {
           const Text largest = code_.constant(cat(row.live, " ? ", cell(row.slot, c), " : 0"));
-          code_.line("if (", row.live, " && ", term[0], " > ", largest, ") ",
+          code_.line("if (", row.live, " && ", exceeds(fold_, term[0], largest), ") ",
                      raise(row, c, term[0]));
           code_.line(terms[c], " = ", term[0], ", ", shifts[c], " = bounded(fmax(", largest, ", ",
                      term[0], "));");

@@ -39,13 +39,17 @@ void choose_blocked_parts(Design& design, bool tensor_cores) {
   const Schedule& schedule = design.schedule;
   const int64_t narrow_tile = int64_t{kBlockThreads} * kWarp * design.real_bytes();
   const auto most_tiles = static_cast<size_t>(kSharedBytes / narrow_tile);
+  // Tensor cores round in their own way, so (x | y) - (x | x) would not be 0 for equal points.
+  const std::vector<bool> exact =
+      rounding_matters(schedule.graph, std::array{schedule.term, schedule.addend});
   design.scheme = Scheme::Blocked;
   for (const Blocked& blocked : schedule.contractions) {
     if (blocked.dim <= kLongestUnrolled || design.contractions.size() == most_tiles) continue;
     const auto expansion = std::ranges::find(schedule.expansions, blocked.node, &Expansion::dot);
-    const bool dot = tensor_cores && !schedule.pinned && is_dot_product(schedule, blocked);
-    design.contractions.push_back(
-        {&blocked, expansion != schedule.expansions.end() ? &*expansion : nullptr, dot});
+    const bool expanded = expansion != schedule.expansions.end();
+    const bool dot = tensor_cores && !schedule.pinned && is_dot_product(schedule, blocked) &&
+                     (expanded || !exact[blocked.node]);
+    design.contractions.push_back({&blocked, expanded ? &*expansion : nullptr, dot});
     if (dot) design.scheme = Scheme::Tensor;
   }
   const bool one_shift = schedule.fold.family == Family::Sum || schedule.fold.term_dim == 1;

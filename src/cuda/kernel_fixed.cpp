@@ -40,7 +40,7 @@ __device__ i64 place(const Results& a, const View& view, i64 item, i64 component
 
 // The same arithmetic as in reduction/partial.cpp.
 constexpr std::string_view kSums = R"(
-__device__ double bounded(double x, double most = 1.7976931348623157e308) { return fmin(fmax(x, -most), most); }
+__device__ double bounded(double x, double most = 1.7976931348623157e308) { return x < -most ? -most : x > most ? most : x; }
 KERNEL start_partials(const Start a, char* scratch) {
   EACH(k, (a.fold.shifts + a.fold.sums) * a.partials.slots) {
     if (k == 0) *(int*)(scratch + a.extreme) = 0;
@@ -59,7 +59,7 @@ KERNEL merge_partials(const Merge a, char* scratch) {
       double into_scale = 1, from_scale = 1;
       if (a.fold.shifts > 0) {
         const double ours = into[part * a.into.slots], theirs = from[part * a.from.slots];
-        const double largest = into[part * a.into.slots] = fmax(ours, theirs);
+        const double largest = into[part * a.into.slots] = theirs > ours || theirs != theirs ? theirs : ours;
         into_scale = exp(bounded(ours) - bounded(largest));
         from_scale = exp(bounded(theirs) - bounded(largest));
       }

@@ -216,6 +216,28 @@ def test_dot_products_keep_their_infinities():
     check(case.op, [u, v], "tensor")
 
 
+def test_a_dot_product_whose_last_bit_matters_keeps_off_the_tensor_cores():
+    case = Checked("Sign((x24|y24)-(x24|x24))*b1")
+    x, _, _ = draw(case, 370, 1)
+    x[:] = x[0]
+    with using("blocked"):
+        assert not case.op(x, x, x[:, :1], devices=GPU).any()
+
+
+@pytest.mark.parametrize("n", [3, 700])
+def test_the_largest_term_keeps_a_nan_where_it_is_a_result(n):
+    case = Checked("x1*y1", "Max_SumShiftExp")
+    x, y = draw(case, 200, n)
+    y[n // 2] = np.nan
+    check(case.op, [x, y], "direct" if n == 3 else "tiled", exact=True)
+
+
+def test_a_long_matrix_product_adds_in_double():
+    op = kreduce.Reduction("MatVecMult(x,y)", ["x=Vi(2000)", "y=Vj(1000)"])
+    x, y = np.full((2, 2000), 0.1, np.float32), np.ones((1, 1000), np.float32)
+    check(op, [x, y], "direct")
+
+
 def without_tensor_cores():
     case = Checked(gaussian(21))
     check(case.op, draw(case, 383, 345), "blocked")
