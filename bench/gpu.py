@@ -5,8 +5,9 @@ import sys
 import time
 from typing import Any
 
-import kreduce
 from workloads import Workload
+
+import kreduce
 
 SKIPPED = 77
 CALLS = 5

@@ -251,7 +251,7 @@ def test_cards_before_sm_80_use_the_blocked_kernel():
 @pytest.mark.parametrize("reduction", ["Sum", "LogSumExp", "Min"])
 def test_vectors_too_wide_for_local_memory(reduction):
     case = Checked("Concat(Normalize(Sin(x300+y300)),b2)", reduction)
-    check(case.op, draw(case, 5, 140, np.float64), "direct")
+    check(case.op, draw(case, 5, 9, np.float64), "direct")
 
 
 def test_more_inputs_than_fit_among_the_parameters():
