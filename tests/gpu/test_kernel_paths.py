@@ -10,8 +10,9 @@ import pytest
 
 import kreduce
 import simulation
+import test_random
 from arrays import to_host
-from checking import Checked, as_tuple, assert_same, group_ranges, make_ranges
+from checking import Checked, InconclusiveError, as_tuple, assert_same, group_ranges, make_ranges
 
 GPU = "cuda:0"
 FAST_PAIRS = 2**17
@@ -261,3 +262,29 @@ def test_more_inputs_than_fit_among_the_parameters():
     arrays = list(np.random.default_rng(0).random((21, 370, 1), np.float32))
     check(op, arrays, "tiled")
     check(op, [array[:9] for array in arrays], "direct")
+
+
+def large_random_cases(seed):
+    """Plans of the property test, made large by repeating a job that the reference can afford."""
+    for attempt in range(10):
+        rng = np.random.default_rng([seed, attempt, 1])
+        case = test_random.draw_plan(rng)
+        if "the direct kernel" in case.op.explain("schedule", devices=GPU):
+            continue
+
+        def repeated(*arrays, op=case.op, **_):
+            copies = [np.broadcast_to(array, enough(65, 35) + array.shape) for array in arrays]
+            return tuple(output[-1] for output in as_tuple(op(*copies, devices=GPU)))
+
+        if case.reference.reduction != "Diagonal":
+            case.op = repeated
+            yield case, case.draw(rng, 65, 35, [np.float32, np.float64][seed % 2])
+
+
+@pytest.mark.parametrize("seed", test_random.SEEDS[::15])
+def test_random_formula_in_a_large_job(seed):
+    for case, arrays in large_random_cases(seed):
+        with contextlib.suppress(InconclusiveError):
+            case.check(*arrays)
+            return
+    pytest.fail("no case drawn was well-conditioned and had a fast kernel")
