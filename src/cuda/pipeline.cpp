@@ -102,7 +102,7 @@ void Pipeline::lay_out() {
   fixed_bytes_ += state_bytes_;
 }
 
-// Plans every tile, as ranges give each its own tables.
+// With ranges every tile has its own tables. Without, a sample has each kind of tile.
 bool Pipeline::fits() {
   lay_out();
   scratch_bytes_ = 0;
@@ -119,7 +119,7 @@ bool Pipeline::fits() {
     uses_tensor_cores_ = uses_tensor_cores_ || kernels.uses_tensor_cores;
     if (budget_ > 0 && bytes() > budget_) return false;
     progress_.poll();
-  } while (grid_.advance(tile));
+  } while (grid_.advance(tile, job_.pattern == nullptr));
   return true;
 }
 

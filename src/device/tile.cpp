@@ -145,10 +145,11 @@ Tensor Part::relocate(size_t operand, std::byte* data, DeviceId device) {
   return copy;
 }
 
-bool Grid::advance(Tile& tile) const {
+bool Grid::advance(Tile& tile, bool sample) const {
   for (int axis = kColumnAxis; axis >= 0; --axis) {
-    const int64_t next = tile[axis].end;
+    int64_t next = tile[axis].end;
     if (next < whole_[axis].end) {
+      if (sample && tile[axis].begin > 0) next = (whole_[axis].end - 1) / size(axis) * size(axis);
       tile[axis] = {next, std::min(next + size(axis), whole_[axis].end)};
       return true;
     }

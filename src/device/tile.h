@@ -65,8 +65,8 @@ class Grid {
   explicit Grid(const Job& job) : whole_(whole_of(job)), first_(whole_) {}
 
   const Tile& first() const { return first_; }
-  // Gives false after the last tile.
-  bool advance(Tile& tile) const;
+  // Gives false after the last tile. A sample has the first, second and last along each axis.
+  bool advance(Tile& tile, bool sample = false) const;
 
   int64_t size(int axis) const { return first_[axis].size(); }
   bool cuts(int axis) const { return size(axis) < whole_[axis].size(); }

@@ -1,7 +1,11 @@
 <abi-corpus version='2.1' soname='libkreduce.so.1'>
   <elf-function-symbols>
     <elf-symbol name='kr_abi_version' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_buffer_copy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_cache_clear' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_device_allocate' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_device_count' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_device_free' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_diagnostics' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_error_free' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_error_message' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -22,6 +26,7 @@
     <elf-symbol name='kr_plan_input' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_plan_input_count' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_plan_jvp' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_plan_memory' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_plan_output' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_plan_output_count' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_plan_run' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -200,6 +205,7 @@
     <pointer-type-def type-id='0e0c6aab' size-in-bits='64' id='9e8ba913'/>
     <pointer-type-def type-id='2425a43c' size-in-bits='64' id='7a8b0af6'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
     <class-decl name='kr_error' is-struct='yes' visibility='default' is-declaration-only='yes' id='1827f7f9'/>
     <class-decl name='kr_options' is-struct='yes' visibility='default' is-declaration-only='yes' id='262683fd'/>
     <class-decl name='kr_plan' is-struct='yes' visibility='default' is-declaration-only='yes' id='bb619d1a'/>
@@ -254,6 +260,33 @@
       <parameter type-id='ed548c6d'/>
       <parameter type-id='f2d4761e'/>
       <parameter type-id='eaa32e2f'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_device_count' mangled-name='kr_device_count' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_device_count@@KREDUCE_1'>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_device_allocate' mangled-name='kr_device_allocate' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_device_allocate@@KREDUCE_1'>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='63e171df'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_device_free' mangled-name='kr_device_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_device_free@@KREDUCE_1'>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='kr_buffer_copy' mangled-name='kr_buffer_copy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_buffer_copy@@KREDUCE_1'>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
       <parameter type-id='30b84b41'/>
       <return type-id='1b2331c0'/>
     </function-decl>
@@ -387,6 +420,18 @@
       <parameter type-id='11ecb1f6'/>
       <parameter type-id='9da381c4'/>
       <parameter type-id='b7291f5e'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_plan_memory' mangled-name='kr_plan_memory' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_plan_memory@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='e7cd7a56'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='cb785ebf'/>
       <parameter type-id='30b84b41'/>
       <return type-id='1b2331c0'/>
     </function-decl>
