@@ -89,7 +89,7 @@ std::string describe_staging() {
   const bool held = ring.data != nullptr;
   const CUresult refusal = ring.refusal;
   lock.unlock();
-  const std::string text = cat("pinned memory: ", held ? mebibytes : 0, " MiB\n");
+  std::string text = cat("pinned memory: ", held ? mebibytes : 0, " MiB\n");
   if (refusal == kSuccess) return text;
   return cat(text, "note: pinning memory failed with ", error_text(refusal),
              ", so copies go through ",

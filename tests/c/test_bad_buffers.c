@@ -47,9 +47,9 @@ TEST(a_buffer_on_a_missing_device_is_refused) {
   call.inputs[Y].device_type = KR_DEVICE_CUDA;
   call.inputs[Y].device_id = 999;
   assert_refused(KR_ERR_DEVICE, "input y is on cuda:999", run());
+  call.inputs[Y].device_type = KR_DEVICE_CUDA;
   call.inputs[Y].device_id = -1;
   assert_refused(KR_ERR_DEVICE, "input y is on cuda:-1", run());
-  prepare();
   call.outputs[1].device_type = 0;
   assert_refused(KR_ERR_DEVICE, "the output of indices is on a device of type 0", run());
 }
