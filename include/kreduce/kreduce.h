@@ -283,8 +283,8 @@ KR_API kr_status kr_release_memory(kr_error** error);
 /* A report for people: what was found on this machine, and why anything is off. */
 KR_API kr_status kr_diagnostics(char** text, kr_error** error);
 
-/* Lists names. `kind` is "options", "settings", "statistics", "operators", "reductions" or
- * "kernels". Each result pointer of kr_list_entry may be NULL; the text lives for ever. */
+/* Lists names. `kind` is "options", "settings", "statistics", "operators", "reductions", "kernels"
+ * or "instruction_sets". Result pointers of kr_list_entry may be NULL; the text lives for ever. */
 KR_API kr_status kr_list_count(const char* kind, int64_t* count, kr_error** error);
 KR_API kr_status kr_list_entry(const char* kind, int64_t index, const char** name,
                                const char** description, kr_error** error);
