@@ -50,6 +50,7 @@ using CUstream = CUstream_st*;
   X(kCaptureStatusNone, CU_STREAM_CAPTURE_STATUS_NONE, 0)                        \
   X(kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
 #define KR_DECLARE(name, official, value) constexpr int name = (value);
 KR_CUDA_CONSTANTS(KR_DECLARE)
 #undef KR_DECLARE

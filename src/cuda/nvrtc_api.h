@@ -17,6 +17,7 @@ using nvrtcProgram = _nvrtcProgram*;
   X(kNvrtcOutOfMemory, NVRTC_ERROR_OUT_OF_MEMORY, 1) \
   X(kNvrtcNoBuiltins, NVRTC_ERROR_BUILTIN_OPERATION_FAILURE, 7)
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
 #define KR_DECLARE(name, official, value) constexpr int name = (value);
 KR_NVRTC_CONSTANTS(KR_DECLARE)
 #undef KR_DECLARE
