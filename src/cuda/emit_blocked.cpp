@@ -333,7 +333,9 @@ class BlockedWriter {
 
 void emit_blocked(Code& code, const Design& design) {
   code.need(kTiles);
-  code.kernel(name_of(design.scheme), 0, [&] { BlockedWriter(code, design).write(); });
+  // Left to itself, the compiler would rather spill what a selection keeps than lose a block.
+  const bool roomy = design.scheme == Scheme::Tensor && design.schedule.fold.selects();
+  code.kernel(name_of(design.scheme), 0, [&] { BlockedWriter(code, design).write(); }, roomy);
 }
 
 }  // namespace kr::cuda

@@ -167,14 +167,14 @@ Place Code::temporary(int64_t dim) {
   return {"own", "spacing", temporaries_ - dim};
 }
 
-void Code::kernel(std::string_view name, int64_t views, FunctionRef<void()> body) {
+void Code::kernel(std::string_view name, int64_t views, FunctionRef<void()> body, bool roomy) {
   body_.clear();
   temporaries_ = 0;
   body();
   const bool by_value = views <= kMostViewsByValue;
-  kernels_ += cat("\nextern \"C\" __global__ void __launch_bounds__(", kBlockThreads, ") ", name,
-                  "(const Arguments<", by_value ? views : 0, "> arguments, char* scratch) {\n",
-                  "  const Work& work = arguments.work;\n");
+  kernels_ += cat("\nextern \"C\" __global__ void __launch_bounds__(", kBlockThreads,
+                  roomy ? ", 2) " : ") ", name, "(const Arguments<", by_value ? views : 0,
+                  "> arguments, char* scratch) {\n", "  const Work& work = arguments.work;\n");
   if (views > 0) {
     kernels_ += cat("  const View* views = ",
                     by_value ? "arguments.views" : "(const View*)(scratch + work.views)", ";\n");

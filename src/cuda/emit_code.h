@@ -59,8 +59,9 @@ class Code {
   void need(std::string_view definition);
   // A thread's own memory for a vector.
   Place temporary(int64_t dim);
-  // Writes an entry point. The body sees `work`, `views` and `scratch`.
-  void kernel(std::string_view name, int64_t views, FunctionRef<void()> body);
+  // Writes an entry point. The body sees `work`, `views` and `scratch`. With `roomy`, the
+  // compiler may take all the registers that a thread can have.
+  void kernel(std::string_view name, int64_t views, FunctionRef<void()> body, bool roomy = false);
 
   std::string text() const { return definitions_ + kernels_; }
   // What each thread of the grid needs of the scratch memory, when local memory is too small.
