@@ -255,6 +255,7 @@ class BlockedWriter {
       const Text as_written = pair.scalar(contraction.result());
       code_.line(tile, "[in_tile(row, column)] = ", as_written, ";");
     });
+    code_.line("__syncwarp();");  // the next contraction's mma needs the whole warp
   }
 
   void each_pair(FunctionRef<void(Evaluator&, const Text&)> body) {

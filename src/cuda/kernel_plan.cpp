@@ -299,6 +299,29 @@ class Planner {
   KernelPlan plan_;
 };
 
+// Half of a warp at least has to have rows.
+const Design* if_filled(const Design* fast, double rows) {
+  return fast != nullptr && 2 * rows >= kWarp * fast->rows_per_thread ? fast : nullptr;
+}
+
+const Design* design_for_pairs(const Routine& routine, const Job& job, const Gpu& gpu) {
+  const Extent extent(job);
+  const bool large = extent.pairs * static_cast<double>(job.batch.count()) >= kFewestFastPairs &&
+                     extent.typical_run() >= kFewestFastColumns;
+  return large ? if_filled(fast_design(routine, job.dtype, gpu), extent.typical_rows()) : nullptr;
+}
+
+// Equal columns tie only if every column tile rounds alike. So this looks at nothing but what the
+// tiles share, and expands no distance, since each tile would choose its own centre.
+const Design* design_for_rows(const Routine& routine, const Job& job, const Gpu& gpu) {
+  if (checked_product(job.rows, job.batch.count()) < kBlockThreads) return nullptr;
+  const Design* fast = fast_design(routine, job.dtype, gpu);
+  if (fast != nullptr && !fast->schedule.expansions.empty()) {
+    fast = fast_design(routine, job.dtype, {gpu.architecture, gpu.multiprocessors, false});
+  }
+  return if_filled(fast, static_cast<double>(job.rows));
+}
+
 }  // namespace
 
 int64_t state_bytes(const Fold& fold) { return slot_bytes(fold, fold.k); }
@@ -310,14 +333,8 @@ KernelPlan plan_with(const Design* fast, const Routine& routine, const Job& job,
 
 KernelPlan plan_job(const Routine& routine, const Job& job, const ColumnTile& tile, const Gpu& gpu,
                     int64_t scratch_limit) {
-  const Extent extent(job);
-  const Design* fast = nullptr;
-  if (extent.pairs * static_cast<double>(job.batch.count()) >= kFewestFastPairs &&
-      extent.typical_run() >= kFewestFastColumns) {
-    fast = fast_design(routine, job.dtype, gpu);
-  }
-  // Half of a warp at least has to have rows.
-  if (fast != nullptr && 2 * extent.typical_rows() < kWarp * fast->rows_per_thread) fast = nullptr;
+  const bool ties_across_tiles = routine.statement().fold.selects() && !(tile.first && tile.last);
+  const Design* fast = (ties_across_tiles ? design_for_rows : design_for_pairs)(routine, job, gpu);
   return plan_with(fast, routine, job, tile, gpu, scratch_limit);
 }
 
@@ -328,7 +345,11 @@ std::vector<const ModuleSource*> modules_of(const Routine& routine, Dtype dtype,
   modules.push_back(&direct_design(routine, dtype).module);
   const Fold& fold = routine.statement().fold;
   if (fold.family != Family::Store) modules.push_back(&partials_module(fold.selects()));
-  if (fast != nullptr && !fast->schedule.expansions.empty()) modules.push_back(&tensors_module());
+  if (fast == nullptr || fast->schedule.expansions.empty()) return modules;
+  modules.push_back(&tensors_module());
+  const Gpu plain{gpu.architecture, gpu.multiprocessors, false};
+  const Design* streamed = fold.selects() ? fast_design(routine, dtype, plain) : nullptr;
+  if (streamed != nullptr) modules.push_back(&streamed->module);
   return modules;
 }
 

@@ -189,6 +189,38 @@ def test_few_rows_split_their_columns(arguments):
         check(case.op, arrays, "direct", "merge_partials", exact=arguments[0] != "LogSumExp")
 
 
+@contextlib.contextmanager
+def streaming(scheme):
+    """Each tile of columns is merged into the rows' state, which is finished once."""
+    before = simulation.counters() if simulation.IS_SIMULATED else None
+    with using(scheme):
+        yield
+    if before is not None:
+        grown = simulation.counters() - before
+        assert grown[f"kernel.{scheme}"] > grown["kernel.finish_partials"]
+
+
+@pytest.mark.parametrize(
+    ("dim", "m", "budget", "scheme"), [(3, 128, 56_000, "tiled"), (21, 256, 400_000, "blocked")]
+)
+def test_equal_columns_in_different_column_tiles_tie(dim, m, budget, scheme):
+    case = Checked(f"{distance(dim)}/s1", "ArgMin")
+    x, y, s = draw(case, m, 1024)
+    twice = np.concatenate([y, y[1:]])
+    with streaming(scheme):
+        found = case.op(x, twice, s, devices=GPU, memory_budget=budget)
+    assert_same(found, case.op(x, y, s, devices="cpu"))
+
+
+@pytest.mark.parametrize("arguments", [("LogSumExp", None), ("KMin_ArgKMin", 4)], ids=str)
+def test_fast_kernels_with_ranges_under_a_budget(arguments):
+    case = Checked(distance(3), arguments[0], k=arguments[1])
+    arrays = on_a_grid(draw(case, 131, 9000))
+    ranges = make_ranges(((1, 130), [(3, 5000), (4900, 8999)]))
+    with streaming("tiled"):
+        check(case.op, arrays, "tiled", ranges=ranges, memory_budget=160_000)
+
+
 @pytest.mark.parametrize("scheme", ["tiled", "tensor"])
 def test_an_extreme_scale_in_one_batch_element_is_applied_as_written(scheme):
     dim = SCHEMES[scheme][0]
