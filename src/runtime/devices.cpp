@@ -52,6 +52,13 @@ void with_share(const Routine& routine, const Job& job, const Tile& tile,
   use(share);
 }
 
+bool has_pin(const Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == Op::Pin) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void with_device(DeviceId id, FunctionRef<void(const Device&)> use) {
@@ -61,6 +68,15 @@ void with_device(DeviceId id, FunctionRef<void(const Device&)> use) {
 
 std::span<const DeviceId> devices_or_cpu(const Options& options) {
   return options.devices.empty() ? std::span(&kCpu, 1) : options.devices;
+}
+
+Options options_for(const Graph& graph, Options options) {
+  if (options.devices.size() < 2 || !has_pin(graph)) return options;
+  const auto architecture = [](DeviceId id) { return cuda::Context::of(id).gpu.architecture; };
+  std::erase(options.devices, kCpu);
+  const int first = architecture(options.devices.front());
+  std::erase_if(options.devices, [&](DeviceId id) { return architecture(id) != first; });
+  return options;
 }
 
 void run_job(std::span<const DeviceId> devices, const Routine& routine, const Job& job,

@@ -14,6 +14,10 @@ void with_device(DeviceId id, FunctionRef<void(const Device&)> use);
 // Those of the options, or else the CPU.
 std::span<const DeviceId> devices_or_cpu(const Options& options);
 
+// The options, less the devices that must not share the steps of this graph. Pinned terms need the
+// same bits in every step, which only GPUs of one architecture give.
+Options options_for(const Graph& graph, Options options);
+
 // Each device takes a share of the rows or of the batch, on a thread of its own.
 void run_job(std::span<const DeviceId> devices, const Routine& routine, const Job& job,
              const Options& options, Progress& progress);

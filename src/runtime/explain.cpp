@@ -39,12 +39,13 @@ std::string formula_of(const Plan& plan, const Step& step) {
 std::string explain_part(const Plan& plan, std::string_view part, Dtype dtype,
                          const Options& options) {
   const Explanation kind = part == "schedule" ? Explanation::Schedule : Explanation::Source;
+  const Options narrowed = options_for(plan.program().graph, options);
   std::string text;
   for (const Stage& stage : plan.stages()) {
     if (!text.empty()) text += '\n';
     if (plan.stages().size() > 1)
       text += cat("; step: ", heading(plan.program(), stage.step), "\n");
-    with_device(devices_or_cpu(options)[0], [&](const Device& device) {
+    with_device(devices_or_cpu(narrowed)[0], [&](const Device& device) {
       text += part == "formula" ? formula_of(plan, stage.step)
                                 : device.explain(*stage.routine, kind, dtype, options);
     });

@@ -143,7 +143,8 @@ int64_t perform(const Plan& plan, std::span<const Tensor> inputs, const Ranges* 
   check_outputs(plan, sizes, inputs, outputs, mode);
   if (ranges != nullptr) check_ranges(program, sizes, *ranges);
   const DeviceId home = home_of(inputs, outputs);
-  Call call(program, sizes, options, home, mode);
+  const Options narrowed = options_for(program.graph, options);
+  Call call(program, sizes, narrowed, home, mode);
   if (outputs[0].shape.count() == 0) return 0;
   if (mode == Mode::Run && (home != kCpu || !options.streams.empty())) {
     cuda::await_caller(inputs, outputs, options, call.progress);
@@ -199,7 +200,8 @@ int64_t memory_needed(const Plan& plan, std::span<const Tensor> inputs, const Ra
 }
 
 void compile(const Plan& plan, Dtype dtype, const Options& options) {
-  const std::span<const DeviceId> devices = devices_or_cpu(options);
+  const Options narrowed = options_for(plan.program().graph, options);
+  const std::span<const DeviceId> devices = devices_or_cpu(narrowed);
   Progress progress(options.progress, options.progress_data);
   for (const DeviceId id : devices) {
     with_device(id, [&](const Device& device) {
