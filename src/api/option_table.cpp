@@ -51,8 +51,10 @@ std::optional<DeviceId> parse_device(std::string_view text) {
   return id;
 }
 
+enum class Repeats : uint8_t { Drop, Refuse };
+
 template <class Item, class Parse>
-bool set_list(std::vector<Item>& field, std::string_view value, Parse parse) {
+bool set_list(std::vector<Item>& field, std::string_view value, Parse parse, Repeats repeats) {
   std::vector<Item> items;
   for (size_t begin = 0; !value.empty() && begin <= value.size();) {
     const size_t end = std::min(value.find(',', begin), value.size());
@@ -61,7 +63,9 @@ bool set_list(std::vector<Item>& field, std::string_view value, Parse parse) {
     while (text.ends_with(' ')) text.remove_suffix(1);
     const std::optional<Item> item = parse(text);
     if (!item) return false;
-    if (std::ranges::find(items, *item) == items.end()) items.push_back(*item);
+    const bool repeated = std::ranges::find(items, *item) != items.end();
+    if (repeated && repeats == Repeats::Refuse) return false;
+    if (!repeated) items.push_back(*item);
     begin = end + 1;
   }
   field = std::move(items);
@@ -101,20 +105,21 @@ constexpr std::array kOptions = {
            "0 or 1",
            [](Options& o, std::string_view value) { return set_number(o.index_base, value, 1); },
            [](const Options& o) { return cat(o.index_base); }},
-    Option{
-        {"devices",
-         "Where to compute: cpu or cuda:N, between commas. Empty (the default) means "
-         "where the data is. Several devices share the rows of a call."},
-        "a list such as \"cpu\" or \"cuda:0,cuda:1\"",
-        [](Options& o, std::string_view value) { return set_list(o.devices, value, parse_device); },
-        [](const Options& o) { return get_list(o.devices, device_name); }},
+    Option{{"devices",
+            "Where to compute: cpu or cuda:N, between commas. Empty (the default) means "
+            "where the data is. Several devices share the rows of a call."},
+           "a list such as \"cpu\" or \"cuda:0,cuda:1\", with no device named twice",
+           [](Options& o, std::string_view value) {
+             return set_list(o.devices, value, parse_device, Repeats::Refuse);
+           },
+           [](const Options& o) { return get_list(o.devices, device_name); }},
     Option{{"stream",
             "The CUDA streams whose work comes before the call's, as decimal handles between "
             "commas, at most one for each device. 0, 1 (legacy) and 2 (per thread) stand for that "
             "stream of every other device. Empty (the default) means the legacy stream."},
            "a list of stream handles, in decimal",
            [](Options& o, std::string_view value) {
-             return set_list(o.streams, value, parse_number<uintptr_t>);
+             return set_list(o.streams, value, parse_number<uintptr_t>, Repeats::Drop);
            },
            [](const Options& o) { return get_list(o.streams, std::identity()); }},
     Option{{"memory_budget",
