@@ -48,13 +48,7 @@ class Attempt {
         options_(options),
         progress_(progress),
         budget_(job.memory_budget) {
-    choose();
-    if (budget_ > 0 && bytes() > budget_) {
-      fail(KR_ERR_MEMORY, "the memory_budget is too small: this call needs at least ",
-           bytes() - budget_, " bytes more on ", device_name(context.id));
-    }
-    if (bytes() <= kModestBytes) return;
-    if (const int64_t room = room_on(context); bytes() > room) shrink_to(room);
+    choose_within_bounds();
   }
 
   int64_t bytes() const {
@@ -64,8 +58,11 @@ class Attempt {
 
   void run() {
     const int64_t budget = options_.memory_budget;
-    if (pipeline_->uses_tensor_cores() && !tensor_cores_work(context_, budget, progress_)) choose();
-    Lane lane(context_, progress_, budget, relay_bytes(budget_, options_));
+    if (pipeline_->uses_tensor_cores() && !tensor_cores_work(context_, budget, progress_)) {
+      choose_within_bounds();
+    }
+    Lane lane(context_, progress_, budget, relay_bytes(budget_, options_),
+              std::max<int64_t>(job_.memory_budget - bytes(), 0));
     pipeline_->run(lane);
   }
 
@@ -92,6 +89,16 @@ class Attempt {
   void choose() {
     const int64_t budget = budget_ > 0 ? std::max<int64_t>(budget_ - relays(), 1) : 0;
     pipeline_.emplace(routine_, job_, context_.id, gpu_of(context_, budget), budget, progress_);
+  }
+
+  void choose_within_bounds() {
+    choose();
+    if (job_.memory_budget > 0 && bytes() > job_.memory_budget) {
+      fail(KR_ERR_MEMORY, "the memory_budget is too small: this call needs at least ",
+           bytes() - job_.memory_budget, " bytes more on ", device_name(context_.id));
+    }
+    if (bytes() <= kModestBytes) return;
+    if (const int64_t room = room_on(context_); bytes() > room) shrink_to(room);
   }
 
   Context& context_;

@@ -41,11 +41,12 @@ void create(Queues& queues) {
 
 }  // namespace
 
-Lane::Lane(Context& context, Progress& progress, int64_t budget, int64_t relay_bytes)
+Lane::Lane(Context& context, Progress& progress, int64_t budget, int64_t relay_bytes, int64_t spare)
     : context_(context),
       progress_(progress),
       budget_(budget),
       relay_bytes_(relay_bytes),
+      spare_(spare),
       current_(context) {
   {
     const std::lock_guard lock(context.mutex);
@@ -69,7 +70,10 @@ Lane::~Lane() {
 }
 
 std::byte* Lane::allocate(int64_t bytes) {
-  return bytes == 0 ? nullptr : memory_.emplace_back(context_, bytes, budget_).data();
+  if (bytes == 0) return nullptr;
+  const Memory& memory = memory_.emplace_back(context_, bytes, budget_, spare_);
+  spare_ -= memory.bytes() - round_up(bytes, kAlignment);
+  return memory.data();
 }
 
 CUevent Lane::mark(int event, CUstream stream) {

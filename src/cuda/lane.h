@@ -17,8 +17,9 @@ namespace kr::cuda {
 class Lane {
  public:
   // `budget` is the call's, or 0. `relay_bytes` bounds the memory that a strided copy passes
-  // through, on whichever device.
-  Lane(Context& context, Progress& progress, int64_t budget, int64_t relay_bytes);
+  // through, on whichever device. `spare` is the part of the budget that nothing will ask for.
+  Lane(Context& context, Progress& progress, int64_t budget, int64_t relay_bytes,
+       int64_t spare = 0);
   ~Lane();
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
@@ -58,6 +59,7 @@ class Lane {
   Progress& progress_;
   int64_t budget_;
   int64_t relay_bytes_;
+  int64_t spare_;
   Current current_;
   std::list<Queues> queues_;
   std::list<Memory> memory_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <mutex>
 
 namespace kr::cuda {
@@ -23,14 +24,16 @@ void free_all(Context& context, const std::list<Allocation>& allocations) {
 
 }  // namespace
 
-Memory::Memory(Context& context, int64_t bytes, int64_t budget) : context_(context) {
+Memory::Memory(Context& context, int64_t bytes, int64_t budget, int64_t spare) : context_(context) {
   bytes = round_up(std::max<int64_t>(bytes, 1), kAlignment);
   {
     const std::lock_guard lock(context.mutex);
-    const auto found = std::ranges::find_if(context.idle_memory, [&](const Allocation& idle) {
-      return idle.bytes >= bytes && idle.bytes - bytes <= (budget > 0 ? 0 : bytes);
-    });
-    if (found != context.idle_memory.end()) {
+    const auto excess = [&](const Allocation& idle) {
+      return idle.bytes >= bytes ? idle.bytes - bytes : std::numeric_limits<int64_t>::max();
+    };
+    const auto found = std::ranges::min_element(context.idle_memory, {}, excess);
+    if (found != context.idle_memory.end() && found->bytes >= bytes &&
+        excess(*found) <= (budget > 0 ? spare : bytes)) {
       held_.splice(held_.end(), context.idle_memory, found);
       return;
     }

@@ -13,13 +13,14 @@ constexpr int64_t kAlignment = 256;
 class Memory {
  public:
   // Throws DeviceFull. Memory that is kept is freed first, if the total would pass `budget` (0:
-  // none).
-  Memory(Context& context, int64_t bytes, int64_t budget);
+  // none). Under a budget, a kept block that is reused is at most `spare` bytes too large.
+  Memory(Context& context, int64_t bytes, int64_t budget, int64_t spare = 0);
   ~Memory();
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
   std::byte* data() const { return held_.front().data; }
+  int64_t bytes() const { return held_.front().bytes; }
 
  private:
   Context& context_;

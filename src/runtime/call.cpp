@@ -78,6 +78,8 @@ Tensor Call::allocate_near(Dtype dtype, const Shape& shape) {
     return allocate(dtype, shape);
   }
   allocated_ += bytes;
+  // The memory of earlier steps is kept beside it, as far as the budget allows.
+  peak_ = budget > 0 ? std::min(peak_ + bytes, budget) : peak_ + bytes;
   return tensor;
 }
 
