@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "formula/graph.h"
 
 namespace kr {
@@ -12,6 +14,10 @@ NodeId reverse_derivative(Graph& graph, NodeId f, NodeId variable, NodeId cotang
 
 // J tangent, of the dimension of f. The tangent has the variable's dimension.
 NodeId forward_derivative(Graph& graph, NodeId f, NodeId variable, NodeId tangent);
+
+// The sum of those for several variables, each with its tangent. They are added where they meet in
+// f, so that equal changes in a difference cancel exactly.
+NodeId forward_derivative(Graph& graph, NodeId f, const std::map<NodeId, NodeId>& tangents);
 
 // J in row-major order.
 NodeId jacobian_matrix(Graph& graph, NodeId f, NodeId variable);

@@ -55,6 +55,10 @@ class ForwardPass {
   Jacobian run(NodeId f, NodeId variable, Jacobian seed) {
     std::unordered_map<NodeId, Jacobian> jacobians;
     jacobians.emplace(variable, std::move(seed));
+    return run(f, std::move(jacobians));
+  }
+
+  Jacobian run(NodeId f, std::unordered_map<NodeId, Jacobian> jacobians) {
     for (const NodeId id : graph_.reachable(std::array{f})) {
       const Node node = graph_[id];
       std::array<const Jacobian*, 3> inputs = {};
@@ -237,9 +241,16 @@ class ForwardPass {
 }  // namespace
 
 NodeId forward_derivative(Graph& graph, NodeId f, NodeId variable, NodeId tangent) {
+  return forward_derivative(graph, f, {{variable, tangent}});
+}
+
+NodeId forward_derivative(Graph& graph, NodeId f, const std::map<NodeId, NodeId>& tangents) {
   Differentials algebra(graph);
-  const Jacobian seed{.dense = algebra.from(graph.repeat(tangent, graph.dim(variable)))};
-  return algebra.value(ForwardPass(graph, 1).run(f, variable, seed).dense);
+  std::unordered_map<NodeId, Jacobian> seeds;
+  for (const auto& [variable, tangent] : tangents) {
+    seeds[variable].dense = algebra.from(graph.repeat(tangent, graph.dim(variable)));
+  }
+  return algebra.value(ForwardPass(graph, 1).run(f, std::move(seeds)).dense);
 }
 
 NodeId jacobian_matrix(Graph& graph, NodeId f, NodeId variable) {

@@ -194,13 +194,14 @@ void forward(Program& program, int32_t input) {
   std::map<ArrayId, ArrayId> tangents = {{source, add_input(program, "tangent", source, input)}};
   for (const Step& step : std::vector<Step>(program.steps)) {
     const Summand summand = summand_of(program, step);
-    NodeId total = kNoNode;
+    std::map<NodeId, NodeId> seeds;
     for (const ArrayId array : program.reads(step)) {
       if (!tangents.contains(array)) continue;
-      const NodeId term = forward_derivative(program.graph, summand.term, program.node(array),
-                                             program.node(tangents[array]));
-      if (term != kNoNode) total = total == kNoNode ? term : program.graph.add(total, term);
+      const NodeId tangent = program.node(tangents[array]);
+      seeds.emplace(program.node(array), tangent);
     }
+    if (seeds.empty()) continue;
+    const NodeId total = forward_derivative(program.graph, summand.term, seeds);
     if (total == kNoNode) continue;
     tangents[step.values] =
         add_sum(program, {summand.domain, total}, program.arrays[step.values].category);
