@@ -5,7 +5,8 @@ set -euo pipefail
 
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$root/build
-python=$build/venv/bin/python
+tools=$(realpath -m -- "$build/tools") # what the scripts install; a link lets checkouts share it
+python=$tools/venv/bin/python
 
 say() { printf '== %s\n' "$*" >&2; }
 
@@ -28,6 +29,21 @@ as_root() {
   fi
 }
 
+# exclusively FILE COMMAND...: suites may run side by side, but not install or build in one place.
+exclusively() {
+  mkdir -p -- "$(dirname -- "$1")"
+  (
+    flock 9
+    "${@:2}" 9>&-
+  ) 9>>"$1"
+}
+
+install_packages() {
+  as_root apt-get update -qq || say "Some package lists could not be updated"
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0 "$@" >/dev/null
+}
+
 # need_packages DEBIAN_PACKAGE...
 need_packages() {
   local package missing=()
@@ -40,24 +56,40 @@ need_packages() {
   done
   ((${#missing[@]})) || return 0
   say "Installing Debian packages: ${missing[*]}"
-  as_root apt-get update -qq || say "Some package lists could not be updated"
-  as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  exclusively "$tools/apt.lock" install_packages "${missing[@]}"
 }
 
-# need_python_packages DISTRIBUTION[==VERSION]...: installs them in build/venv, for "$python".
-need_python_packages() {
+install_python_packages() {
   local missing
-  if [[ ! -x $python || ! -e $build/venv/bin/pip ]]; then
+  if [[ ! -x $python || ! -e $tools/venv/bin/pip ]]; then
     need_packages python3 python3-venv
-    say "Making a Python environment in $build/venv"
-    python3 -m venv --clear "$build/venv"
+    say "Making a Python environment in $tools/venv"
+    python3 -m venv --clear "$tools/venv"
   fi
   missing=$("$python" -I "$root/scripts/missing_packages.py" "$@")
   [[ -n $missing ]] || return 0
-  say "Installing Python packages in $build/venv: $missing"
+  say "Installing Python packages in $tools/venv: $missing"
   # shellcheck disable=SC2086 # one word per package
   "$python" -I -m pip install --quiet --disable-pip-version-check $missing
+}
+
+# need_python_packages DISTRIBUTION[==VERSION]...: installs them for "$python".
+need_python_packages() { exclusively "$tools/venv.lock" install_python_packages "$@"; }
+
+install_conda_packages() {
+  local installer stamp=$1/made-with
+  [[ ! -e $stamp || $(<"$stamp") != "${*:2}" ]] || return 0
+  installer=$(command -v micromamba || command -v mamba || command -v conda) ||
+    die "these come from conda-forge, so install micromamba, mamba or conda first: ${*:2}"
+  say "Installing conda-forge packages in $1: ${*:2}"
+  rm -rf -- "$1"
+  "$installer" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+  printf '%s\n' "${*:2}" >"$stamp"
+}
+
+# need_conda_packages NAME PACKAGE[=VERSION]...: makes the environment $tools/NAME.
+need_conda_packages() {
+  exclusively "$tools/conda.lock" install_conda_packages "$tools/$1" "${@:2}"
 }
 
 # Also sets $cmake_options, the options of every build.

@@ -53,7 +53,11 @@ enum {
   KR_ERR_DEVICE = 10,      /* a device is missing or has failed */
   KR_ERR_FORMAT = 11,      /* saved text is damaged, or comes from a later release */
   KR_ERR_UNSUPPORTED = 12, /* a well-formed request that has no meaning for this plan */
-  KR_ERR_INTERNAL = 13     /* a fault in kreduce itself */
+  KR_ERR_INTERNAL = 13,    /* a fault in kreduce itself */
+  KR_ERR_NONLINEAR = 14,   /* a solver's formula is not linear in the unknown */
+  KR_ERR_NOT_FINITE = 15,  /* a solver met NaN or an infinity */
+  KR_ERR_INDEFINITE = 16,  /* a solver's matrix is not symmetric positive definite */
+  KR_ERR_DEPENDENCY = 17   /* a library that the call needs, such as LAPACK, cannot be loaded */
 };
 
 typedef struct kr_error kr_error;
@@ -255,6 +259,28 @@ KR_API kr_status kr_reduce(const char* formula, const char* aliases, const char*
                            int64_t n_inputs, const kr_ranges* ranges, const kr_buffer* outputs,
                            int64_t n_outputs, const kr_options* options, kr_error** error);
 
+/* ---- Partial results: a reduction over some of its terms ---- */
+
+/* A partial state is an int64 host buffer [batch..., rows, width] of opaque words. Rows are
+ * independent, so a state may be sliced, copied, and sent to another process of the same release.
+ * This gives the width. Dense, Diagonal and derivatives that take several passes have no state. */
+KR_API kr_status kr_partial_width(const kr_plan* plan, int64_t* width, kr_error** error);
+
+/* Like kr_plan_run, but overwrites `state`. The inputs hold a slice of the reduced index that
+ * begins at `offset`, counted from 0, and `ranges` refer to that slice. */
+KR_API kr_status kr_partial_run(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
+                                const kr_ranges* ranges, int64_t offset, const kr_buffer* state,
+                                const kr_options* options, kr_error** error);
+
+/* Adds the terms of `from` to `into`. Indices and ties do not depend on the order of merges. */
+KR_API kr_status kr_partial_merge(const kr_plan* plan, const kr_buffer* into, const kr_buffer* from,
+                                  const kr_options* options, kr_error** error);
+
+/* Writes what kr_plan_run would for all the terms in `state`, to host buffers. */
+KR_API kr_status kr_partial_finish(const kr_plan* plan, const kr_buffer* state,
+                                   const kr_buffer* outputs, int64_t n_outputs,
+                                   const kr_options* options, kr_error** error);
+
 /* ---- Named kernels ---- */
 
 /* The formula and aliases of a kernel such as "gaussian", on points x and y of dimension `dim`.
@@ -262,6 +288,87 @@ KR_API kr_status kr_reduce(const char* formula, const char* aliases, const char*
  * "polynomial", the q of "piecewise_polynomial", and 0 for the others. */
 KR_API kr_status kr_kernel_formula(const char* name, int64_t dim, int64_t scale_dim, int64_t degree,
                                    char** formula, char** aliases, kr_error** error);
+
+/* ---- Solvers ---- */
+
+/* How a solver's call went. Every `report` argument may be NULL. Stopping short of the tolerance is
+ * no error: the call gives KR_OK, its best result, and a report whose "converged" is 0. */
+typedef struct kr_report kr_report;
+
+/* Reads a figure such as "converged", "iterations" or "residual". One that this kind of call does
+ * not give is NaN. */
+KR_API kr_status kr_report_value(const kr_report* report, const char* name, double* value,
+                                 kr_error** error);
+
+/* Why the solver stopped, for people. Lives until kr_report_destroy. */
+KR_API const char* kr_report_message(const kr_report* report);
+
+KR_API void kr_report_destroy(kr_report* report);
+
+/* Solves (K + alpha I) b = y, where K b is a Sum plan that is linear in its input number `unknown`.
+ * That input's buffer holds y, [batch..., N, d], and `solution` has the same shape. `alpha` holds
+ * one value or N, and NULL means 0. `start` is a first guess, or NULL. */
+KR_API kr_status kr_solve(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
+                          int64_t unknown, const kr_buffer* alpha, const kr_buffer* start,
+                          const kr_ranges* ranges, const kr_buffer* solution,
+                          const kr_options* options, kr_report** report, kr_error** error);
+
+/* Below, `kernel` is a Sum plan of a scalar formula k(x, y). Its inputs are one Vi and one Vj of
+ * the same dimension, then any number of Pm, whose values are `parameters`. The points x are [N, D]
+ * and the targets y are [N, T]. */
+
+/* The log marginal likelihood of a Gaussian process with zero mean and covariance K + noise I,
+ * summed over the T targets. `noise` holds one variance or N. `gradients` is NULL, or has a buffer
+ * shaped like each parameter and then one like the noise. The report has "standard_error". */
+KR_API kr_status kr_gp_likelihood(const kr_plan* kernel, const kr_buffer* x, const kr_buffer* y,
+                                  const kr_buffer* parameters, int64_t n_parameters,
+                                  const kr_buffer* noise, double* log_likelihood,
+                                  const kr_buffer* gradients, const kr_options* options,
+                                  kr_report** report, kr_error** error);
+
+/* A fitted model: a kernel plan and named host arrays. It never changes. */
+typedef struct kr_model kr_model;
+
+/* Fits a Gaussian process. From the given values it maximises the likelihood over the parameters
+ * and the noise, except those that the option `fixed` names. A NULL `noise`, or a parameter whose
+ * data is NULL, starts at a value chosen from the data. */
+KR_API kr_status kr_gp_fit(const kr_plan* kernel, const kr_buffer* x, const kr_buffer* y,
+                           const kr_buffer* parameters, int64_t n_parameters,
+                           const kr_buffer* noise, const kr_options* options, kr_model** model,
+                           kr_report** report, kr_error** error);
+
+/* Nystrom kernel ridge regression: minimises |Knm a - y|^2 / N + penalty a'Kmm a. `centers` is
+ * [m, D], or NULL to draw n_centers of the points with the option seed. */
+KR_API kr_status kr_nystrom_fit(const kr_plan* kernel, const kr_buffer* x, const kr_buffer* y,
+                                const kr_buffer* parameters, int64_t n_parameters,
+                                const kr_buffer* centers, int64_t n_centers, double penalty,
+                                const kr_options* options, kr_model** model, kr_report** report,
+                                kr_error** error);
+
+/* Predicts at x [M, D] into `mean` [M, T]. For a Gaussian process `variance` may be [M, T], and
+ * gets the variance of the function, without the noise. Otherwise it is NULL. */
+KR_API kr_status kr_model_predict(const kr_model* model, const kr_buffer* x, const kr_buffer* mean,
+                                  const kr_buffer* variance, const kr_options* options,
+                                  kr_report** report, kr_error** error);
+
+/* *kind is "gp" or "nystrom". Each result pointer may be NULL; results live as long as the model.
+ */
+KR_API kr_status kr_model_describe(const kr_model* model, const char** kind, const kr_plan** kernel,
+                                   int64_t* n_arrays, kr_error** error);
+
+/* A read-only view of array number `index`, such as "points" [m, D], "weights" [m, T], "noise", or
+ * "parameter.scale" for the kernel's input `scale`. Results live as long as the model. */
+KR_API kr_status kr_model_array(const kr_model* model, int64_t index, const char** name,
+                                kr_buffer* array, kr_error** error);
+
+/* Versioned bytes that every later release reads back, on any machine. With a NULL `data` it only
+ * sets *size; otherwise *size is the room in `data` on entry. */
+KR_API kr_status kr_model_to_bytes(const kr_model* model, void* data, int64_t* size,
+                                   kr_error** error);
+KR_API kr_status kr_model_from_bytes(const void* data, int64_t size, kr_model** model,
+                                     kr_error** error);
+
+KR_API void kr_model_destroy(kr_model* model);
 
 /* ---- The process: settings, caches, diagnostics ---- */
 
@@ -283,8 +390,9 @@ KR_API kr_status kr_release_memory(kr_error** error);
 /* A report for people: what was found on this machine, and why anything is off. */
 KR_API kr_status kr_diagnostics(char** text, kr_error** error);
 
-/* Lists names. `kind` is "options", "settings", "statistics", "operators", "reductions", "kernels"
- * or "instruction_sets". Result pointers of kr_list_entry may be NULL; the text lives for ever. */
+/* Lists names. `kind` is "options", "settings", "statistics", "operators", "reductions", "kernels",
+ * "instruction_sets" or "report_values". Result pointers of kr_list_entry may be NULL; the text
+ * lives for ever. */
 KR_API kr_status kr_list_count(const char* kind, int64_t* count, kr_error** error);
 KR_API kr_status kr_list_entry(const char* kind, int64_t index, const char** name,
                                const char** description, kr_error** error);
