@@ -16,6 +16,12 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(kreduce_objects OBJECT ${sources})
 set_target_properties(kreduce_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+# With CMAKE_UNITY_BUILD, each folder is one translation unit: most of the time goes on headers.
+set_target_properties(kreduce_objects PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" folder ${source})
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 target_include_directories(kreduce_objects PUBLIC include src)
 target_compile_definitions(kreduce_objects PRIVATE KREDUCE_VERSION="${PROJECT_VERSION}")
 # Fusing a multiply with an add changes the bits, so the compiler may not decide to.
