@@ -1,0 +1,16 @@
+#pragma once
+
+#include <kreduce/kreduce.h>
+
+#include <utility>
+
+#include "api/plan_handle.h"
+#include "solve/model.h"
+
+struct kr_model {
+  explicit kr_model(kr::Model fitted)
+      : model(std::move(fitted)), kernel{kr::Plan(model.kernel().recipe())} {}
+
+  kr::Model model;
+  kr_plan kernel;  // what kr_model_describe lends
+};
