@@ -23,9 +23,9 @@ constexpr size_t kOrdinaryStack = size_t{1} << 20;
 constexpr size_t kLargeStack = size_t{257} << 20;
 
 // One parallel_for. It lives on the caller's stack, which waits until every thread has left it.
-class Job {
+class Loop {
  public:
-  Job(int64_t count, int seats, Progress& progress, FunctionRef<void(int64_t, int)> task)
+  Loop(int64_t count, int seats, Progress& progress, FunctionRef<void(int64_t, int)> task)
       : seats(seats), count_(count), progress_(progress), task_(task) {}
 
   void work(int seat) noexcept {
@@ -37,7 +37,7 @@ class Job {
     });
   }
 
-  // Whether the job should go on.
+  // Whether the loop should go on.
   bool poll() noexcept {
     attempt([&] { progress_.poll(); });
     return !failed_;
@@ -73,27 +73,27 @@ class Job {
   alignas(64) std::atomic<int64_t> next_ = 0;
 };
 
-// Has as many threads as the largest request so far, which jobs that overlap share. A caller never
+// Has as many threads as the largest request so far, which loops that overlap share. A caller never
 // waits for a thread that has yet to wake, unless it cannot do the work itself.
 class Pool {
  public:
   Pool(size_t stack_bytes, bool caller_works)
       : stack_bytes_(stack_bytes), caller_works_(caller_works) {}
 
-  void run(Job& job) {
+  void run(Loop& loop) {
     const uint32_t generation = fork_generation();
-    open(job);
+    open(loop);
     if (caller_works_) {
-      job.work(0);
+      loop.work(0);
       refuse_forked_call(generation);
-      close(job, 1);
+      close(loop, 1);
     }
-    for (bool done = job.finished.spin(); !done; done = job.finished.wait_briefly()) {
-      const bool going_on = job.poll();
+    for (bool done = loop.finished.spin(); !done; done = loop.finished.wait_briefly()) {
+      const bool going_on = loop.poll();
       refuse_forked_call(generation);
-      if (!going_on) close(job, 0);
+      if (!going_on) close(loop, 0);
     }
-    job.rethrow_failure();
+    loop.rethrow_failure();
   }
 
   void release() {
@@ -103,7 +103,7 @@ class Pool {
       notice_fork();
       for (auto next = workers_.begin(); next != workers_.end();) {
         const auto worker = next++;
-        if (worker->state == State::Idle || (worker->state == State::Called && jobs_.empty())) {
+        if (worker->state == State::Idle || (worker->state == State::Called && loops_.empty())) {
           worker->state = State::Retired;
           retired.splice(retired.end(), workers_, worker);
         }
@@ -122,18 +122,18 @@ class Pool {
     pthread_t thread{};
   };
 
-  void open(Job& job) {
-    // NOLINTNEXTLINE(*-member-init): clearing it would cost more than handing the job over.
+  void open(Loop& loop) {
+    // NOLINTNEXTLINE(*-member-init): clearing it would cost more than handing the loop over.
     std::array<const Futex*, 256> sleepers;
     size_t n_sleepers = 0;
     {
       const std::lock_guard lock(mutex_);
       notice_fork();
-      jobs_.push_back(&job);
-      job.seats_taken = job.working = caller_works_ ? 1 : 0;
-      const int wanted = job.seats - job.seats_taken;
+      loops_.push_back(&loop);
+      loop.seats_taken = loop.working = caller_works_ ? 1 : 0;
+      const int wanted = loop.seats - loop.seats_taken;
       int called = 0;
-      // Always from the front, so that small jobs keep the same few threads awake.
+      // Always from the front, so that small loops keep the same few threads awake.
       for (auto worker = workers_.begin(); worker != workers_.end() && called < wanted; ++worker) {
         if (worker->state != State::Idle) continue;
         worker->state = State::Called;
@@ -146,16 +146,16 @@ class Pool {
     for (size_t k = 0; k < n_sleepers; ++k) Event::wake(sleepers[k]);
   }
 
-  // A job that nobody works on gets a new thread, so as not to wait for another job to end.
+  // A loop that nobody works on gets a new thread, so as not to wait for another loop to end.
   void grow(int wanted, int called) {
     const auto unattended = [&] {
       if (caller_works_ || called > 0) return false;
       return std::ranges::count(workers_, State::Called, &Worker::state) <
-             std::ranges::count(jobs_, 0, &Job::working);
+             std::ranges::count(loops_, 0, &Loop::working);
     };
     while ((std::ssize(workers_) < wanted || unattended()) && add_worker()) ++called;
     if (!caller_works_ && workers_.empty()) {
-      jobs_.pop_back();
+      loops_.pop_back();
       fail(KR_ERR_MEMORY, "cannot start a thread with the ", stack_bytes_ >> 20, " MiB of stack ",
            "that this formula needs: the process is out of memory, or at its limit of threads");
     }
@@ -178,7 +178,7 @@ class Pool {
   void serve(Worker& worker) {
     std::unique_lock lock(mutex_);
     while (worker.state != State::Retired) {
-      if (jobs_.empty()) {
+      if (loops_.empty()) {
         worker.state = State::Idle;
         worker.call.reset();
         lock.unlock();
@@ -186,28 +186,28 @@ class Pool {
         lock.lock();
         continue;
       }
-      Job& job = **std::ranges::min_element(jobs_, {}, &Job::working);
-      const int seat = job.seats_taken++;
-      ++job.working;
-      if (job.seats_taken == job.seats) std::erase(jobs_, &job);
+      Loop& loop = **std::ranges::min_element(loops_, {}, &Loop::working);
+      const int seat = loop.seats_taken++;
+      ++loop.working;
+      if (loop.seats_taken == loop.seats) std::erase(loops_, &loop);
       worker.state = State::Working;
       lock.unlock();
-      job.work(seat);
+      loop.work(seat);
       lock.lock();
-      close_locked(job, 1);
+      close_locked(loop, 1);
     }
   }
 
   // No task is left to hand out, so nobody else need join.
-  void close(Job& job, int leaving) {
+  void close(Loop& loop, int leaving) {
     const std::lock_guard lock(mutex_);
-    close_locked(job, leaving);
+    close_locked(loop, leaving);
   }
 
-  void close_locked(Job& job, int leaving) {
-    std::erase(jobs_, &job);
-    job.working -= leaving;
-    if (job.working == 0) job.finished.set();
+  void close_locked(Loop& loop, int leaving) {
+    std::erase(loops_, &loop);
+    loop.working -= leaving;
+    if (loop.working == 0) loop.finished.set();
   }
 
   // The parent's threads do not exist in a child, which starts its own.
@@ -215,7 +215,7 @@ class Pool {
     if (generation_ == fork_generation()) return;
     generation_ = fork_generation();
     workers_.clear();
-    jobs_.clear();
+    loops_.clear();
   }
 
   size_t stack_bytes_;
@@ -223,7 +223,7 @@ class Pool {
   Mutex mutex_;
   uint32_t generation_ = fork_generation();
   std::list<Worker> workers_;
-  std::vector<Job*> jobs_;  // those with a free seat
+  std::vector<Loop*> loops_;  // those with a free seat
 };
 
 Pool& pool(bool large_stack) {
@@ -246,8 +246,8 @@ void parallel_for(int64_t count, int threads, bool large_stack, Progress& progre
     }
     return;
   }
-  Job job(count, seats, progress, task);
-  pool(large_stack).run(job);
+  Loop loop(count, seats, progress, task);
+  pool(large_stack).run(loop);
 }
 
 void release_threads() {

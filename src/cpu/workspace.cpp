@@ -13,7 +13,7 @@
 namespace kr::cpu {
 namespace {
 
-constexpr size_t kAlignment = 64;
+constexpr size_t kWorkspaceAlignment = 64;
 constexpr int64_t kSmallestBlock = 4096;
 // Filling a larger block takes so long that allocating it does not matter.
 constexpr int64_t kLargestKeptBlock = int64_t{8} << 20;
@@ -76,7 +76,7 @@ int64_t block_size(int64_t bytes) {
 
 std::byte* allocate(int64_t bytes) {
   void* data = nullptr;
-  if (posix_memalign(&data, kAlignment, bytes) != 0) return nullptr;
+  if (posix_memalign(&data, kWorkspaceAlignment, bytes) != 0) return nullptr;
   record(Statistic::WorkspaceBytes, bytes);
   return static_cast<std::byte*>(data);
 }

@@ -89,7 +89,7 @@ Expr repeat(const OperatorCall& call) {
   return repeat_complex(call.formula(0), dim);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kComplexOperators = std::to_array<Operator>({
     {"ComplexReal", "ComplexReal(z): the real parts",
      [](const OperatorCall& c) { return parts(c, 0).re; }},
     {"ComplexImag", "ComplexImag(z): the imaginary parts",
@@ -134,6 +134,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> complex_operators() { return kOperators; }
+std::span<const Operator> complex_operators() { return kComplexOperators; }
 
 }  // namespace kr

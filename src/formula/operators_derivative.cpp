@@ -67,7 +67,7 @@ Expr sum_of_entries(const OperatorCall& call) {
   return sum(or_zeros(call, forward_derivative(call.graph(), f.id, v.id, f.constant(1).id), 1));
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kDerivativeOperators = std::to_array<Operator>({
     {"Grad", "Grad(f,v[,e]): J'e, where J is the Jacobian of f in the variable v", gradient},
     {"Diff", "Diff(f,v,u): Ju, the derivative of f in v along u", directional_derivative},
     {"GradMatrix", "GradMatrix(f,v): the Jacobian of f in v, row-major", matrix},
@@ -82,6 +82,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> derivative_operators() { return kOperators; }
+std::span<const Operator> derivative_operators() { return kDerivativeOperators; }
 
 }  // namespace kr

@@ -98,7 +98,7 @@ Expr round(const OperatorCall& call) {
   return select(apply(Op::Equal, whole, f), whole, rounded);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {"Add", "Add(f,g): f + g", primitive<Op::Add>},
     {"Subtract", "Subtract(f,g): f - g", primitive<Op::Sub>},
     {"Mult", "Mult(f,g): f * g", primitive<Op::Mul>},
@@ -172,6 +172,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace kr

@@ -78,7 +78,7 @@ Expr soft_dtw(const OperatorCall& call) {
   return previous.cells;
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kSeriesOperators = std::to_array<Operator>({
     {"BSpline", "BSpline(t,f,n): the B-spline basis of degree n on the knots t, at the scalar f",
      b_spline},
     {"SoftDTW_SqDist",
@@ -88,6 +88,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> series_operators() { return kOperators; }
+std::span<const Operator> series_operators() { return kSeriesOperators; }
 
 }  // namespace kr

@@ -181,7 +181,7 @@ Expr general_contraction(const OperatorCall& call) {
                   dim);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kTensorOperators = std::to_array<Operator>({
     {"MatVecMult", "MatVecMult(A,f): the row-major matrix A times the vector f",
      matrix_times_vector},
     {"VecMatMult", "VecMatMult(f,A): the vector f times the row-major matrix A",
@@ -202,6 +202,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> tensor_operators() { return kOperators; }
+std::span<const Operator> tensor_operators() { return kTensorOperators; }
 
 }  // namespace kr

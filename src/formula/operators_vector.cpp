@@ -69,7 +69,7 @@ Expr weighted_form(const OperatorCall& call, Expr f) {
   return matrix_form(call, f);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kVectorOperators = std::to_array<Operator>({
     // Adding 0 turns -0 into the 0 that an integer would be.
     {"IntCst", "IntCst(a): the constant a",
      [](const OperatorCall& c) { return c.constant(c.number(0) + 0.0); }},
@@ -136,6 +136,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-std::span<const Operator> vector_operators() { return kOperators; }
+std::span<const Operator> vector_operators() { return kVectorOperators; }
 
 }  // namespace kr
