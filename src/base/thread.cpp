@@ -19,7 +19,6 @@ constexpr size_t kThreadLocalRoom = size_t{1} << 20;
 constexpr size_t kGuardBytes = size_t{256} << 10;
 
 struct Start {
-  const char* name;
   std::function<void()> body;
 };
 
@@ -28,7 +27,6 @@ void* run_thread(void* argument) {
   // Allocates the state of exceptions now, not when a failed allocation is being thrown.
   [[maybe_unused]] const auto* volatile exceptions = abi::__cxa_get_globals();
   std::fesetenv(FE_DFL_ENV);
-  pthread_setname_np(pthread_self(), start->name);
   adopt_process_affinity();
   start->body();
   return nullptr;
@@ -47,7 +45,7 @@ sigset_t asynchronous_signals() {
 std::optional<pthread_t> start_thread(const char* name, size_t stack_bytes,
                                       std::function<void()> body) {
   if (!memory_available(stack_bytes + kGuardBytes + kThreadLocalRoom)) return std::nullopt;
-  auto* start = new (std::nothrow) Start{name, std::move(body)};
+  auto* start = new (std::nothrow) Start{std::move(body)};
   if (start == nullptr) return std::nullopt;
 
   pthread_attr_t attributes;
@@ -61,9 +59,12 @@ std::optional<pthread_t> start_thread(const char* name, size_t stack_bytes,
   const int error = pthread_create(&thread, &attributes, run_thread, start);
   pthread_sigmask(SIG_SETMASK, &callers, nullptr);
   pthread_attr_destroy(&attributes);
-  if (error == 0) return thread;
-  delete start;
-  return std::nullopt;
+  if (error != 0) {
+    delete start;
+    return std::nullopt;
+  }
+  pthread_setname_np(thread, name);
+  return thread;
 }
 
 bool memory_available(size_t bytes) {
