@@ -1,5 +1,7 @@
 #include "api/call_options.h"
 
+#include "base/settings.h"
+
 namespace kr {
 
 const Options& values_of(const kr_options* options) {
@@ -12,8 +14,14 @@ CallOptions::CallOptions(const kr_options* options, FloatEnvironment& environmen
       environment_(environment),
       callback_(given_.progress),
       user_data_(given_.progress_data) {
-  if (callback_ == nullptr) return;
+  std::vector<DeviceId> devices;
+  if (given_.devices.empty()) devices = devices_setting();
+  const int64_t budget = given_.memory_budget == 0 ? memory_budget_setting() : 0;
+  if (callback_ == nullptr && devices.empty() && budget == 0) return;
   wrapped_ = given_;
+  if (!devices.empty()) wrapped_->devices = std::move(devices);
+  if (budget != 0) wrapped_->memory_budget = budget;
+  if (callback_ == nullptr) return;
   wrapped_->progress = report;
   wrapped_->progress_data = this;
 }

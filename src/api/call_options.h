@@ -16,8 +16,8 @@ namespace kr {
 // The defaults if `options` is null.
 const Options& values_of(const kr_options* options);
 
-// The options of a call that may report progress. The user's callback runs in the user's own
-// floating-point environment.
+// The options of a call that computes, with the process's settings for those that are not set. The
+// user's progress callback runs in the user's own floating-point environment.
 class CallOptions {
  public:
   CallOptions(const kr_options* options, FloatEnvironment& environment);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/numbers.h"
 
 namespace kr {
@@ -41,35 +42,6 @@ bool set_instruction_set(Options& options, std::string_view value) {
 std::string get_instruction_set(const Options& options) {
   const auto& isa = options.instruction_set;
   return isa ? kIsaNames[static_cast<size_t>(*isa)] : "auto";
-}
-
-std::optional<DeviceId> parse_device(std::string_view text) {
-  if (text == "cpu") return kCpu;
-  constexpr std::string_view kCuda = "cuda:";
-  DeviceId id = 0;
-  if (!text.starts_with(kCuda) || !set_number(id, text.substr(kCuda.size()))) return std::nullopt;
-  return id;
-}
-
-enum class Repeats : uint8_t { Drop, Refuse };
-
-template <class Item, class Parse>
-bool set_list(std::vector<Item>& field, std::string_view value, Parse parse, Repeats repeats) {
-  std::vector<Item> items;
-  for (size_t begin = 0; !value.empty() && begin <= value.size();) {
-    const size_t end = std::min(value.find(',', begin), value.size());
-    std::string_view text = value.substr(begin, end - begin);
-    while (text.starts_with(' ')) text.remove_prefix(1);
-    while (text.ends_with(' ')) text.remove_suffix(1);
-    const std::optional<Item> item = parse(text);
-    if (!item) return false;
-    const bool repeated = std::ranges::find(items, *item) != items.end();
-    if (repeated && repeats == Repeats::Refuse) return false;
-    if (!repeated) items.push_back(*item);
-    begin = end + 1;
-  }
-  field = std::move(items);
-  return true;
 }
 
 template <class Item, class Print>
@@ -107,8 +79,9 @@ constexpr std::array kOptions = {
            [](const Options& o) { return cat(o.index_base); }},
     Option{{"devices",
             "Where to compute: cpu or cuda:N, between commas. Empty (the default) means "
-            "where the data is. Several devices share the rows of a call."},
-           "a list such as \"cpu\" or \"cuda:0,cuda:1\", with no device named twice",
+            "the setting devices, or else where the data is. Several devices share the rows of a "
+            "call."},
+           kDeviceListForm,
            [](Options& o, std::string_view value) {
              return set_list(o.devices, value, parse_device, Repeats::Refuse);
            },
@@ -124,7 +97,8 @@ constexpr std::array kOptions = {
            [](const Options& o) { return get_list(o.streams, std::identity()); }},
     Option{{"memory_budget",
             "The most working memory that a call may take on each device, in bytes. 0 (the "
-            "default) means no bound on the CPU, and most of what is free on a GPU."},
+            "default) means the setting memory_budget, or else no bound on the CPU and most of "
+            "what is free on a GPU."},
            "a whole number of bytes, 0 or more",
            [](Options& o, std::string_view value) { return set_number(o.memory_budget, value); },
            [](const Options& o) { return cat(o.memory_budget); }},

@@ -11,15 +11,28 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/lists.h"
 #include "base/numbers.h"
 #include "base/processors.h"
 
 namespace kr {
 namespace {
 
-enum Setting : uint8_t { kThreads, kCacheDir, kCacheBytes, kCacheKernels, kNvrtcPath };
+enum Setting : uint8_t {
+  kThreads,
+  kCacheDir,
+  kCacheBytes,
+  kCacheKernels,
+  kNvrtcPath,
+  kLapackPath,
+  kDevices,
+  kMemoryBudget
+};
 
-bool is_path(Setting setting) { return setting == kCacheDir || setting == kNvrtcPath; }
+bool is_path(Setting setting) {
+  return setting == kCacheDir || setting == kNvrtcPath || setting == kLapackPath;
+}
+bool is_text(Setting setting) { return is_path(setting) || setting == kDevices; }
 
 constexpr auto kSettings = std::to_array<NamedEntry>({
     {"threads",
@@ -33,6 +46,15 @@ constexpr auto kSettings = std::to_array<NamedEntry>({
     {"nvrtc_path",
      "The NVRTC library, or its folder; empty means that it is searched for. It is read until one "
      "has been opened. Environment: KREDUCE_NVRTC_PATH."},
+    {"lapack_path",
+     "The LAPACK library that solvers use, or its folder; empty means that it is searched for. It "
+     "is read until one has been opened. Environment: KREDUCE_LAPACK_PATH."},
+    {"devices",
+     "Devices for a call whose option devices is not set; empty means where the data is. "
+     "Environment: KREDUCE_DEVICES."},
+    {"memory_budget",
+     "The budget, in bytes, of a call whose option memory_budget is not set; 0 means none. "
+     "Environment: KREDUCE_MEMORY_BUDGET."},
 });
 
 struct Rule {
@@ -48,6 +70,9 @@ constexpr std::array<Rule, kSettings.size()> kRules = {{
     // A loaded kernel takes two of the 65,530 mappings that Linux gives a process by default.
     {"KREDUCE_CACHE_KERNELS", 256, 16384},
     {"KREDUCE_NVRTC_PATH", 0, 0},
+    {"KREDUCE_LAPACK_PATH", 0, 0},
+    {"KREDUCE_DEVICES", 0, 0},
+    {"KREDUCE_MEMORY_BUDGET", 0, INT64_MAX},
 }};
 
 Setting find_setting(std::string_view name) {
@@ -76,6 +101,14 @@ std::string parse_path(std::string_view name, std::string_view text) {
   return cat(here.data(), "/", text);
 }
 
+std::vector<DeviceId> parse_devices(std::string_view name, std::string_view text) {
+  std::vector<DeviceId> devices;
+  if (!set_list(devices, text, parse_device, Repeats::Refuse)) {
+    fail(KR_ERR_OPTION, name, " must be ", kDeviceListForm, ", not \"", text, "\"");
+  }
+  return devices;
+}
+
 std::string standard_folder() {
   const char* caches = secure_getenv("XDG_CACHE_HOME");
   if (caches != nullptr && *caches == '/') return cat(caches, "/kreduce");
@@ -91,7 +124,11 @@ class Settings {
 
   void assign(Setting setting, std::string_view name, std::string_view text) {
     if (is_path(setting)) {
-      assign_path(setting, parse_path(name, text));
+      assign_text(setting, parse_path(name, text));
+    } else if (setting == kDevices) {
+      const int64_t count = std::ssize(parse_devices(name, text));
+      assign_text(setting, std::string(text));
+      numbers_[setting] = count;
     } else {
       numbers_[setting] = parse_count(name, text, kRules[setting].most);
     }
@@ -108,8 +145,8 @@ class Settings {
       problem = cat(error.what(), ", so it is ignored");
       given = false;
     }
-    if (!given && is_path(setting)) {
-      assign_path(setting, setting == kCacheDir ? standard_folder() : "");
+    if (!given && is_text(setting)) {
+      assign_text(setting, setting == kCacheDir ? standard_folder() : "");
     }
     if (!given) numbers_[setting] = rule.standard;
     const std::lock_guard lock(mutex_);
@@ -118,9 +155,9 @@ class Settings {
 
   int64_t number(Setting setting) const { return numbers_[setting]; }
 
-  std::string path(Setting setting) {
+  std::string text(Setting setting) {
     const std::lock_guard lock(mutex_);
-    return paths_[setting];
+    return texts_[setting];
   }
 
   std::vector<std::string> problems() {
@@ -131,14 +168,14 @@ class Settings {
   }
 
  private:
-  void assign_path(Setting setting, std::string path) {
+  void assign_text(Setting setting, std::string text) {
     const std::lock_guard lock(mutex_);
-    paths_[setting] = std::move(path);
+    texts_[setting] = std::move(text);
   }
 
   std::array<std::atomic<int64_t>, kSettings.size()> numbers_{};
   Mutex mutex_;
-  std::array<std::string, kSettings.size()> paths_;
+  std::array<std::string, kSettings.size()> texts_;
   std::array<std::string, kSettings.size()> problems_;
 };
 
@@ -167,7 +204,7 @@ void set_setting(std::string_view name, std::optional<std::string_view> value) {
 
 std::string get_setting(std::string_view name) {
   const Setting setting = find_setting(name);
-  if (is_path(setting)) return settings().path(setting);
+  if (is_text(setting)) return settings().text(setting);
   return cat(setting == kThreads ? threads_in_force(true) : settings().number(setting));
 }
 
@@ -179,8 +216,17 @@ int64_t cache_bytes_setting() { return settings().number(kCacheBytes); }
 
 int64_t cache_kernels_setting() { return settings().number(kCacheKernels); }
 
-std::string cache_dir_setting() { return settings().path(kCacheDir); }
+int64_t memory_budget_setting() { return settings().number(kMemoryBudget); }
 
-std::string nvrtc_path_setting() { return settings().path(kNvrtcPath); }
+std::vector<DeviceId> devices_setting() {
+  if (settings().number(kDevices) == 0) return {};
+  return parse_devices("the setting devices", settings().text(kDevices));
+}
+
+std::string cache_dir_setting() { return settings().text(kCacheDir); }
+
+std::string lapack_path_setting() { return settings().text(kLapackPath); }
+
+std::string nvrtc_path_setting() { return settings().text(kNvrtcPath); }
 
 }  // namespace kr

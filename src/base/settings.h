@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/names.h"
+#include "base/tensor.h"
 
 namespace kr {
 
@@ -29,9 +30,14 @@ std::vector<std::string> environment_problems();
 int threads_setting();
 int64_t cache_bytes_setting();
 int64_t cache_kernels_setting();
+int64_t memory_budget_setting();
+// Cheap while it is empty.
+std::vector<DeviceId> devices_setting();
 // An absolute path, or "" when there is no disk cache.
 std::string cache_dir_setting();
 // An absolute path, or "" when NVRTC is to be searched for.
 std::string nvrtc_path_setting();
+// Likewise for LAPACK.
+std::string lapack_path_setting();
 
 }  // namespace kr
