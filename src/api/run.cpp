@@ -3,7 +3,6 @@
 #include <kreduce/kreduce.h>
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +11,7 @@
 #include "api/buffer.h"
 #include "api/call_options.h"
 #include "api/guard.h"
+#include "api/plan_buffers.h"
 #include "api/plan_handle.h"
 #include "api/ranges_handle.h"
 
@@ -21,48 +21,13 @@ using kr::plan_of;
 namespace kr {
 namespace {
 
-constexpr std::array kOutputNames = {" of values", " of indices"};
-
-std::string input_names(const Plan& plan) {
-  std::string names;
-  for (const Variable& input : plan.inputs()) names += cat(names.empty() ? " (" : ", ", input.name);
-  return names.empty() ? names : names + ")";
-}
-
-// One tensor for each input, by `convert`. It leaves room for the outputs behind them.
-std::vector<Tensor> read_inputs(const Plan& plan, const kr_buffer* inputs, int64_t n_inputs,
-                                decltype(&to_tensor) convert) {
-  const auto variables = plan.inputs();
-  if (n_inputs != std::ssize(variables)) {
-    fail(KR_ERR_ARGUMENT, "the plan takes ", variables.size(),
-         variables.size() == 1 ? " input" : " inputs", input_names(plan), ", not ", n_inputs);
-  }
-  std::vector<Tensor> tensors;
-  tensors.reserve(variables.size() + plan.output_count());
-  for (const Variable& variable : variables) {
-    const kr_buffer& buffer = required(inputs, "inputs")[tensors.size()];
-    tensors.push_back(variable.category == Category::Unused
-                          ? Tensor()
-                          : convert(buffer, {"input ", variable.name}, Accepts::Floats));
-  }
-  return tensors;
-}
-
 // `action` is run or memory_needed.
 template <class Action>
 auto on_buffers(Action action, decltype(&to_tensor) convert, const Plan& plan,
                 const kr_buffer* inputs, int64_t n_inputs, const kr_ranges* ranges,
                 const kr_buffer* outputs, int64_t n_outputs, const CallOptions& options) {
   std::vector<Tensor> tensors = read_inputs(plan, inputs, n_inputs, convert);
-  if (n_outputs != plan.output_count()) {
-    fail(KR_ERR_ARGUMENT, "the plan gives ",
-         plan.output_count() == 1 ? "1 output" : "2 outputs (values, indices)", ", not ",
-         n_outputs);
-  }
-  for (int64_t at = 0; at < n_outputs; ++at) {
-    const BufferName name = {"the output", n_outputs == 1 ? "" : kOutputNames[at]};
-    tensors.push_back(convert(required(outputs, "outputs")[at], name, Accepts::Results));
-  }
+  append_outputs(tensors, plan, outputs, n_outputs, convert);
   const std::span<const Tensor> all = tensors;
   return action(plan, all.first(n_inputs), ranges == nullptr ? nullptr : &ranges->ranges,
                 all.last(n_outputs), options.values());

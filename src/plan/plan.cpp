@@ -33,6 +33,18 @@ Statement statement_of(const Program& program, const Step& step, std::span<const
   return statement;
 }
 
+// Shifted sums come with their shifts, and selections with both their terms and their indices.
+void leave_unfinished(Program& program) {
+  Step& step = program.steps.front();
+  if (step.fold.family == Family::Sum) return;
+  step.fold.finish = step.fold.selects() ? Finish::Plain : Finish::Both;
+  const Category category = step.fold.family == Family::KLeast ? Category::Pair : step.onto;
+  program.values = step.values = program.add_array(category, step.fold.value_dim());
+  if (step.fold.selects()) {
+    program.indices = step.companion = program.add_array(category, step.fold.term_dim);
+  }
+}
+
 }  // namespace
 
 Level level_in(const Step& step, Category category) {
@@ -46,14 +58,23 @@ Level level_in(const Step& step, Category category) {
   return (category == Category::J) == (step.onto == Category::J) ? Level::Row : Level::Column;
 }
 
-Plan::Plan(Recipe recipe) : recipe_(std::move(recipe)), program_(reduction_program(recipe_)) {
+Plan::Plan(Recipe recipe, bool unfinished)
+    : recipe_(std::move(recipe)), program_(reduction_program(recipe_)) {
   for (const Derivation derivation : recipe_.derivations) differentiate(program_, derivation);
+  if (unfinished) leave_unfinished(program_);
   for (const ArrayId input : program_.inputs) inputs_.push_back(program_.arrays[input]);
   for (const Step& step : program_.steps) {
     std::vector<ArrayId> reads = program_.reads(step);
     auto routine = std::make_unique<Routine>(statement_of(program_, step, reads));
     stages_.push_back({step, std::move(reads), std::move(routine)});
   }
+}
+
+const Plan& Plan::unfinished() const {
+  const Plan* known = unfinished_.load();
+  if (known != nullptr) return *known;
+  std::unique_ptr<const Plan> made(new Plan(recipe_, true));
+  return unfinished_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }
 
 }  // namespace kr

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -19,24 +20,31 @@ struct Stage {
 
 class Plan {
  public:
-  explicit Plan(Recipe recipe);
+  explicit Plan(Recipe recipe) : Plan(std::move(recipe), false) {}
+  ~Plan() { delete unfinished_.load(); }
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
 
   const Recipe& recipe() const { return recipe_; }
   std::span<const Variable> inputs() const { return inputs_; }
   int output_count() const {
-    return program_.reduction->gives == Gives::Both && !derived() ? 2 : 1;
+    return program_.values != kNoArray && program_.indices != kNoArray ? 2 : 1;
   }
+
+  // For a plan of one step: the plan that gives what the step accumulates, before it is finished.
+  const Plan& unfinished() const;
 
   const Program& program() const { return program_; }
   std::span<const Stage> stages() const { return stages_; }
 
  private:
-  bool derived() const { return !recipe_.derivations.empty(); }
+  Plan(Recipe recipe, bool unfinished);
 
   Recipe recipe_;
   Program program_;
   std::vector<Variable> inputs_;
   std::vector<Stage> stages_;
+  mutable std::atomic<const Plan*> unfinished_ = nullptr;
 };
 
 // How an array of this category varies over the rows and columns of a step.
