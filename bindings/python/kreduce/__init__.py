@@ -3,6 +3,8 @@
 Start with `Reduction`.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from . import _library
 from ._catalogue import Kernel, kernel, kernels, operators, reductions
 from ._convert import to_device
@@ -10,19 +12,25 @@ from ._device_array import DeviceArray, gpus
 from ._errors import (
     ArgumentError,
     CancelledError,
+    DependencyError,
     DeviceError,
     DTypeError,
     Error,
     FormatError,
     FormulaError,
+    IndefiniteError,
     InternalError,
     LimitError,
+    NonlinearError,
+    NotFiniteError,
     OptionError,
     OutOfMemoryError,
     RangesError,
     ShapeError,
     UnsupportedError,
 )
+from ._linear_operator import linear_operator
+from ._model import Model
 from ._plan import Variable
 from ._process import (
     clear_cache,
@@ -35,6 +43,11 @@ from ._process import (
 )
 from ._ranges import Ranges
 from ._reduction import Reduction
+from ._regression import Likelihood, gp_likelihood
+from ._solve import SolveResult, solve
+
+if TYPE_CHECKING:
+    from ._estimators import GaussianProcess, NystromRidge
 
 __version__ = _library.decode(_library.c.kr_version())
 
@@ -42,38 +55,63 @@ __all__ = [
     "ArgumentError",
     "CancelledError",
     "DTypeError",
+    "DependencyError",
     "DeviceArray",
     "DeviceError",
     "Error",
     "FormatError",
     "FormulaError",
+    "GaussianProcess",
+    "IndefiniteError",
     "InternalError",
     "Kernel",
+    "Likelihood",
     "LimitError",
+    "Model",
+    "NonlinearError",
+    "NotFiniteError",
+    "NystromRidge",
     "OptionError",
     "OutOfMemoryError",
     "Ranges",
     "RangesError",
     "Reduction",
     "ShapeError",
+    "SolveResult",
     "UnsupportedError",
     "Variable",
     "clear_cache",
     "configure",
     "diagnostics",
+    "gp_likelihood",
     "gpus",
     "instruction_sets",
     "kernel",
     "kernels",
+    "linear_operator",
     "operators",
     "reductions",
     "release_memory",
     "settings",
+    "solve",
     "statistics",
     "to_device",
 ]
 
 # Pickles and tracebacks then hold the public names, which last.
-for _name in __all__:
+for _name in globals().keys() & __all__:
     globals()[_name].__module__ = __name__
 del _name
+
+
+def __getattr__(name: str) -> Any:
+    # Only those who use an estimator wait for scikit-learn to be imported.
+    if name not in ("GaussianProcess", "NystromRidge"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import _estimators
+
+    return getattr(_estimators, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -40,6 +40,7 @@ result = POINTER(pointer)  # receives a handle, an error, or text that the calle
 text_result = POINTER(c_char_p)
 int32_result = POINTER(c_int32)
 int64_result = POINTER(c_int64)
+double_result = POINTER(c_double)
 
 # name: (return type, *argument types)
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
@@ -86,7 +87,39 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     ),
     "kr_plan_compile": (status, pointer, c_int32, pointer, result),
     "kr_plan_explain": (status, pointer, text, c_int32, pointer, result, result),
+    "kr_partial_width": (status, pointer, int64_result, result),
+    "kr_partial_run": (
+        *(status, pointer, pointer, c_int64, pointer),
+        *(c_int64, pointer, pointer, result),
+    ),
+    "kr_partial_merge": (status, pointer, pointer, pointer, pointer, result),
+    "kr_partial_finish": (status, pointer, pointer, pointer, c_int64, pointer, result),
     "kr_kernel_formula": (status, text, c_int64, c_int64, c_int64, result, result, result),
+    "kr_report_value": (status, pointer, text, double_result, result),
+    "kr_report_message": (text, pointer),
+    "kr_report_destroy": (None, pointer),
+    "kr_solve": (
+        *(status, pointer, pointer, c_int64, c_int64, pointer, pointer),
+        *(pointer, pointer, pointer, result, result),
+    ),
+    "kr_gp_likelihood": (
+        *(status, pointer, pointer, pointer, pointer, c_int64, pointer),
+        *(double_result, pointer, pointer, result, result),
+    ),
+    "kr_gp_fit": (
+        *(status, pointer, pointer, pointer, pointer, c_int64, pointer),
+        *(pointer, result, result, result),
+    ),
+    "kr_nystrom_fit": (
+        *(status, pointer, pointer, pointer, pointer, c_int64, pointer, c_int64, c_double),
+        *(pointer, result, result, result),
+    ),
+    "kr_model_predict": (status, pointer, pointer, pointer, pointer, pointer, result, result),
+    "kr_model_describe": (status, pointer, text_result, result, int64_result, result),
+    "kr_model_array": (status, pointer, c_int64, text_result, POINTER(Buffer), result),
+    "kr_model_to_bytes": (status, pointer, pointer, int64_result, result),
+    "kr_model_from_bytes": (status, pointer, c_int64, result, result),
+    "kr_model_destroy": (None, pointer),
     "kr_setting_set": (status, text, text, result),
     "kr_setting_get": (status, text, result, result),
     "kr_statistic": (status, text, int64_result, result),

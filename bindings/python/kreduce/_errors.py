@@ -1,5 +1,7 @@
 """One exception class for each status of the C API."""
 
+from numpy.linalg import LinAlgError
+
 
 class Error(Exception):
     """The base of every error that kreduce reports."""
@@ -46,7 +48,7 @@ class DeviceError(Error, RuntimeError):
 
 
 class FormatError(Error, ValueError):
-    """Saved text is damaged, or comes from a later release."""
+    """A saved plan or model is damaged, or comes from a later release."""
 
 
 class UnsupportedError(Error, ValueError):
@@ -55,6 +57,22 @@ class UnsupportedError(Error, ValueError):
 
 class InternalError(Error, RuntimeError):
     """A fault in kreduce itself."""
+
+
+class NonlinearError(Error, ValueError):
+    """A solver's formula is not linear in the unknown."""
+
+
+class NotFiniteError(Error, ValueError, FloatingPointError):
+    """A solver met NaN or an infinity."""
+
+
+class IndefiniteError(Error, LinAlgError):
+    """A solver's matrix is not symmetric positive definite."""
+
+
+class DependencyError(Error, RuntimeError):
+    """A library that the call needs, such as LAPACK, cannot be loaded."""
 
 
 BY_STATUS: dict[int, type[Error]] = {
@@ -71,4 +89,8 @@ BY_STATUS: dict[int, type[Error]] = {
     11: FormatError,
     12: UnsupportedError,
     13: InternalError,
+    14: NonlinearError,
+    15: NotFiniteError,
+    16: IndefiniteError,
+    17: DependencyError,
 }

@@ -1,4 +1,4 @@
-"""NVRTC as NVIDIA's wheels install it, where the library would not think to look."""
+"""NVRTC and LAPACK as wheels install them, where the library would not think to look."""
 
 import contextlib
 import ctypes
@@ -6,9 +6,15 @@ import functools
 import os
 import sys
 
-from ._library import c, call_for_text
+from ._library import c, call, call_for_text
 
-_PLACES = ("nvidia/cu13/lib/libnvrtc.so.13", "nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
+_NVRTC_PLACES = ("nvidia/cu13/lib/libnvrtc.so.13", "nvidia/cuda_nvrtc/lib/libnvrtc.so.12")
+_LAPACK_PLACE = "scipy_openblas32/lib/libscipy_openblas.so"
+
+
+def _installed(place: str) -> str | None:
+    paths = (os.path.join(folder, place) for folder in sys.path if os.path.isabs(folder))
+    return next(filter(os.path.exists, paths), None)
 
 
 @functools.cache
@@ -16,8 +22,13 @@ def offer_nvrtc() -> None:
     """Loads it, as the library prefers one that is loaded. Called only once a GPU is in play."""
     if call_for_text(c.kr_setting_get, b"nvrtc_path"):
         return
-    for place in _PLACES:
-        paths = (os.path.join(folder, place) for folder in sys.path if os.path.isabs(folder))
-        if path := next(filter(os.path.exists, paths), None):
-            with contextlib.suppress(OSError):  # The library reports that it found none.
-                ctypes.CDLL(path)
+    for path in filter(None, map(_installed, _NVRTC_PLACES)):
+        with contextlib.suppress(OSError):  # The library reports that it found none.
+            ctypes.CDLL(path)
+
+
+@functools.cache
+def offer_lapack() -> None:
+    """Names it, unless the user has named another. Called only once a solver is in play."""
+    if not call_for_text(c.kr_setting_get, b"lapack_path") and (path := _installed(_LAPACK_PLACE)):
+        call(c.kr_setting_set, b"lapack_path", os.fsencode(path))

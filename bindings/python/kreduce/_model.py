@@ -1,0 +1,132 @@
+"""kreduce.Model: a fitted Gaussian process or Nystrom regression."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._buffers import Array
+from ._convert import as_inputs
+from ._declarations import Buffer
+from ._device_array import DeviceArray
+from ._errors import ArgumentError, ShapeError
+from ._library import c, call, call_for_text, decode
+from ._reduction import Reduction
+from ._solver_call import Report, SolverCall, empty_like, packed
+
+
+class ModelHandle(ctypes.c_void_p):
+    """Receives a kr_model, and owns it."""
+
+    def __init__(self) -> None:
+        self._destroy = c.kr_model_destroy
+
+    def __del__(self) -> None:
+        self._destroy(self)
+
+
+class _Lent:
+    """One array of a model, as NumPy takes it. The array keeps this, and so the model, alive."""
+
+    def __init__(self, owner: ModelHandle, buffer: Buffer) -> None:
+        self._owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": tuple(buffer.shape[: buffer.ndim]),
+            "typestr": np.dtype(f"float{buffer.dtype_bits}").str,
+            "data": (buffer.data, True),
+        }
+
+
+class Model:
+    """A kernel and named arrays, as an estimator fits them or as another language saved them.
+
+    It never changes, so threads may share it, and it can be pickled.
+    """
+
+    _handle: ModelHandle
+
+    def __init__(self) -> None:
+        raise ArgumentError("get a Model from an estimator's model_, or from Model.from_bytes")
+
+    @property
+    def kind(self) -> str:
+        """Either "gp" or "nystrom"."""
+        kind = ctypes.c_char_p()
+        call(c.kr_model_describe, self._handle, kind, None, None)
+        return decode(kind.value)
+
+    @property
+    def kernel(self) -> Reduction:
+        """The sum of k(x, y) over j."""
+        plan = ctypes.c_void_p()
+        call(c.kr_model_describe, self._handle, None, plan, None)
+        return Reduction.from_text(call_for_text(c.kr_plan_to_text, plan))
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        """Read-only views, such as "points", "weights", "noise" and "parameter.scale"."""
+        count, name, buffer = ctypes.c_int64(), ctypes.c_char_p(), Buffer()
+        call(c.kr_model_describe, self._handle, None, None, count)
+        arrays = {}
+        for index in range(count.value):
+            call(c.kr_model_array, self._handle, index, name, buffer)
+            arrays[decode(name.value)] = np.asarray(_Lent(self._handle, buffer))
+        return arrays
+
+    def predict(self, x: ArrayLike | DeviceArray, variance: bool = False, **options: Any) -> Any:
+        """The means [M, T] at the points x [M, D], on the device of x.
+
+        With `variance`, a Gaussian process gives the pair (means, variances). They are those of
+        the function, without the noise. The options are those of `solve`.
+        """
+        return self._predict(x, variance, options)[0]
+
+    def to_bytes(self) -> bytes:
+        """What `from_bytes` reads back, in any language, on any machine, in every later release."""
+        size = ctypes.c_int64()
+        call(c.kr_model_to_bytes, self._handle, None, size)
+        data = ctypes.create_string_buffer(size.value)
+        call(c.kr_model_to_bytes, self._handle, data, size)
+        return data.raw
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview) -> Model:
+        """Rebuilds a model from the result of `to_bytes`."""
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise ArgumentError(f"data must be bytes, not {type(data).__name__}")
+        data, handle = bytes(data), ModelHandle()
+        call(c.kr_model_from_bytes, data, len(data), handle)
+        return cls._adopt(handle)
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {"bytes": self.to_bytes()}
+
+    def __setstate__(self, state: dict[str, bytes]) -> None:
+        self._handle = self.from_bytes(state["bytes"])._handle
+
+    def __repr__(self) -> str:
+        points, weights = self.arrays["points"], self.arrays["weights"]
+        shapes = f"points {list(points.shape)}, weights {list(weights.shape)}"
+        return f"<kreduce.Model: {self.kind}, {points.dtype}, {shapes}>"
+
+    @classmethod
+    def _adopt(cls, handle: ModelHandle) -> Model:
+        model = cls.__new__(cls)
+        model._handle = handle
+        return model
+
+    def _predict(self, x: object, variance: bool, options: dict[str, Any]) -> tuple[Any, Report]:
+        solver, weights = SolverCall(options), self.arrays["weights"]
+        points = as_inputs(["x", "the model"], [x, weights], solver.stream)[0]
+        if len(points.shape) != 2:
+            raise ShapeError(f"x has shape {list(points.shape)}, but must have shape [M, D]")
+        means = empty_like(points, (points.shape[0], weights.shape[1]))
+        variances = empty_like(means) if variance else None
+        report = solver.run(
+            c.kr_model_predict, self._handle, packed(points), packed(means), packed(variances)
+        )
+        return (means, variances) if variance else means, report

@@ -1,0 +1,177 @@
+"""Gaussian processes and Nystrom regression, as calls of the library."""
+
+import ctypes
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _catalogue
+from ._catalogue import Kernel
+from ._convert import as_floats, as_inputs
+from ._device_array import AnyArray, DeviceArray, borrow
+from ._errors import ArgumentError, ShapeError
+from ._library import c, integer, real
+from ._model import Model, ModelHandle
+from ._reduction import Reduction
+from ._solver_call import Outcome, Packed, Report, SolverCall, empty_like, packed, with_axes
+
+# A name from the catalogue, or a scalar formula of one Vi, one Vj and any number of Pm.
+KernelLike = str | Kernel | Reduction
+
+
+@dataclass(frozen=True, kw_only=True)
+class Likelihood(Outcome):
+    """What `gp_likelihood` returns.
+
+    Attributes:
+        value: The log marginal likelihood.
+        standard_error: That of the value, or 0 where it was computed by Cholesky.
+        gradients: By the name of each parameter, and "noise". Empty unless they were asked for.
+    """
+
+    value: float
+    standard_error: float
+    gradients: dict[str, Any]
+
+
+@functools.lru_cache(maxsize=32)
+def _named(name: str, dim: int, per_coordinate: bool, degree: int, scaled: bool) -> Reduction:
+    formula, aliases = _catalogue.kernel(name, dim, per_coordinate, degree)
+    if scaled:
+        return Reduction(f"variance * ({formula})", [*aliases, "variance=Pm(1)"])
+    return Reduction(formula, aliases)
+
+
+class Problem:
+    """A kernel, its parameters and the training data, as the library takes them."""
+
+    def __init__(self, x: object, y: object, options: Mapping[str, Any]) -> None:
+        self.solver = SolverCall(options)
+        self.x, targets = as_inputs(["x", "y"], [x, y], self.solver.stream)
+        if len(self.x.shape) != 2:
+            raise ShapeError(f"x has shape {list(self.x.shape)}, but must have shape [N, D]")
+        self.y = with_axes(targets, 2)
+
+    def choose_kernel(
+        self,
+        kernel: KernelLike,
+        parameters: Mapping[str, Any] | None,
+        degree: int,
+        *,
+        per_coordinate: bool = False,
+        with_variance: bool = False,
+    ) -> None:
+        if not isinstance(parameters, Mapping | None):
+            raise ArgumentError(f"parameters must map names to values, not {parameters!r}")
+        given = {
+            name: self.vector(name, value)
+            for name, value in (parameters or {}).items()
+            if value is not None
+        }
+        if isinstance(kernel, str):
+            several = bool(per_coordinate) or any(
+                given[name].shape[0] > 1 for name in given.keys() & {"scale", "period"}
+            )
+            degree = integer("degree", degree)
+            self.kernel = _named(kernel, self.x.shape[1], several, degree, with_variance)
+        elif isinstance(kernel, Kernel | Reduction):
+            self.kernel = kernel if isinstance(kernel, Reduction) else Reduction(*kernel)
+        else:
+            raise ArgumentError(f"kernel must be a name, a Kernel or a Reduction, not {kernel!r}")
+        self.dims = {name: dim for name, category, dim in self.kernel.variables if category == "Pm"}
+        for name, value in given.items():
+            if name not in self.dims:
+                known = ", ".join(self.dims) or "none"
+                raise ArgumentError(f"the kernel has no parameter '{name}': it has {known}")
+            if isinstance(value, np.ndarray) and value.shape == (1,):
+                given[name] = np.broadcast_to(value, self.dims[name])
+        self.given = given
+
+    def vector(self, name: str, value: object) -> AnyArray:
+        """Values such as parameters, in the dtype of the data. Casting so few costs nothing."""
+        array = borrow(name, value, self.solver.stream)
+        if not isinstance(array, DeviceArray):
+            array = as_floats([name], [array])[0].astype(self.x.dtype, copy=False)
+        return with_axes(array, 1)
+
+    def parameters(self, *, required: bool) -> list[AnyArray]:
+        missing = [name for name in self.dims if name not in self.given]
+        if missing and required:
+            raise ArgumentError(f"the kernel needs a value for its parameter '{missing[0]}'")
+        return [self.given.get(name, np.ones(dim, self.x.dtype)) for name, dim in self.dims.items()]
+
+    def arguments(self, *, required: bool) -> tuple[Any, ...]:
+        """What the three functions of the library begin with."""
+        parameters = Packed(self.parameters(required=required))
+        for position, name in enumerate(self.dims):
+            if name not in self.given:
+                parameters.drop_data(position)
+        return self.kernel._plan.handle, packed(self.x), packed(self.y), parameters, len(self.dims)
+
+    def fit_gp(self, noise: object) -> tuple[Model, Report]:
+        start = None if noise is None else self.vector("noise", noise)
+        return self._fit(c.kr_gp_fit, *self.arguments(required=False), packed(start))
+
+    def fit_nystrom(self, centers: object, penalty: float) -> tuple[Model, Report]:
+        if isinstance(centers, int | float | np.number):
+            chosen = None, integer("centers", centers)
+        else:
+            array = self.vector("centers", centers)
+            chosen = packed(array), array.shape[0]  # type: ignore[assignment]
+        arguments = *self.arguments(required=True), *chosen, real("penalty", penalty)
+        return self._fit(c.kr_nystrom_fit, *arguments)
+
+    def _fit(self, function: Any, *arguments: object) -> tuple[Model, Report]:
+        handle = ModelHandle()
+        report = self.solver.run(function, *arguments, result=handle)
+        return Model._adopt(handle), report
+
+
+def gp_likelihood(
+    kernel: KernelLike,
+    x: ArrayLike | DeviceArray,
+    y: ArrayLike | DeviceArray,
+    parameters: Mapping[str, ArrayLike | DeviceArray],
+    noise: ArrayLike | DeviceArray,
+    *,
+    degree: int = 0,
+    gradients: bool = True,
+    **options: Any,
+) -> Likelihood:
+    """The log marginal likelihood of a Gaussian process with zero mean, and its gradients.
+
+    Args:
+        kernel: A name from `kernels()`, which gains the factor `variance`. Or a `Kernel` or
+            `Reduction` with a scalar formula of one Vi, one Vj and any number of Pm.
+        x: The points, [N, D].
+        y: The targets, [N] or [N, T]. The likelihood is summed over the T.
+        parameters: The value of each, by name, such as ``{"scale": 0.5, "variance": 2}``.
+        noise: The variance of the noise: one value, or one per point.
+        degree: That of a named kernel.
+        gradients: Whether to compute them.
+        options: Those of `solve`, and `probes`.
+    """
+    problem = Problem(x, y, options)
+    problem.choose_kernel(kernel, parameters, degree, with_variance=True)
+    if "noise" in problem.dims:
+        raise ArgumentError("the kernel has a parameter called noise: give it another name")
+    variances, value = problem.vector("noise", noise), ctypes.c_double()
+    inputs = zip(
+        [*problem.dims, "noise"], [*problem.parameters(required=True), variances], strict=True
+    )
+    results = {name: empty_like(array) for name, array in inputs} if gradients else {}
+    report = problem.solver.run(
+        c.kr_gp_likelihood,
+        *problem.arguments(required=True),
+        packed(variances),
+        value,
+        Packed(list(results.values())) if gradients else None,
+    )
+    error = report.figure("standard_error")
+    return Likelihood(
+        value=value.value, standard_error=error, gradients=results, **report.outcome()
+    )

@@ -1,0 +1,105 @@
+"""kreduce.solve: linear systems whose matrix is a reduction."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ._convert import as_inputs, as_output
+from ._device_array import DeviceArray
+from ._errors import ArgumentError
+from ._library import c
+from ._ranges import Ranges, handle_of
+from ._reduction import Reduction
+from ._solver_call import Outcome, Packed, SolverCall, empty_like, packed, with_axes
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolveResult(Outcome):
+    """What `solve` returns: the `solution`, `converged`, `iterations`, `residual` and `message`."""
+
+    solution: Any
+
+
+def solve(
+    op: Reduction,
+    *arrays: ArrayLike | DeviceArray | None,
+    unknown: str | int = "b",
+    alpha: ArrayLike | DeviceArray = 0.0,
+    start: ArrayLike | DeviceArray | None = None,
+    ranges: Ranges | Sequence[ArrayLike] | None = None,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    out: Any = None,
+    **options: Any,
+) -> SolveResult:
+    """Solves ``(K + alpha I) b = y``, where ``K b`` is a Sum that is linear in the unknown b.
+
+    The matrix must be symmetric positive definite. Stopping short of the tolerance is no error:
+    look at `converged` in the result.
+
+    Args:
+        op: The product of K and the unknown.
+        arrays: As for a call of `op`, with y in the place of the unknown.
+        unknown: The name or the position of b.
+        alpha: One value, or one per row.
+        start: A first guess, shaped like y.
+        ranges: The pairs that take part.
+        tolerance: The residual to reach, relative to each right-hand side.
+        max_iterations: When to give up.
+        out: An array to write the solution into.
+        options: `method`, `preconditioner`, `preconditioner_rank` and `seed`; `prune_tolerance`,
+            which a reduction calls `tolerance`; and a reduction's `devices`, `stream`, `threads`,
+            `memory_budget`, `prune`, `instruction_set` and `progress`.
+
+    Returns:
+        The `solution`, shaped like y and on its device, with `converged`, `iterations`, the true
+        relative `residual`, and a `message`.
+    """
+    options |= {"tolerance": tolerance, "max_iterations": max_iterations}
+    return solve_arrays(op, arrays, position_of(op, unknown), alpha, start, ranges, options, out)
+
+
+def position_of(op: Reduction, unknown: str | int) -> int:
+    if not isinstance(op, Reduction):
+        raise ArgumentError(f"op must be a kreduce.Reduction, not {type(op).__name__}")
+    position = op._position(unknown)
+    if not 0 <= position < len(op.variables):
+        raise ArgumentError(
+            f"there is no variable {position}: the reduction has {len(op.variables)}, "
+            "numbered from 0"
+        )
+    return position
+
+
+def solve_arrays(
+    op: Reduction,
+    arrays: Sequence[object],
+    unknown: int,
+    alpha: object,
+    start: object,
+    ranges: Ranges | Sequence[ArrayLike] | None,
+    options: Mapping[str, Any],
+    out: object = None,
+) -> SolveResult:
+    """`solve`, without derivatives."""
+    solver = SolverCall(options)
+    inputs = op._plan._convert(arrays, solver.stream)
+    y = inputs[unknown]
+    given = {"alpha": 0.0 if alpha is None else alpha} | ({} if start is None else {"start": start})
+    names = [op.variables[unknown].name, *given]
+    _, ridge, *guess = as_inputs(names, [y, *given.values()], solver.stream)
+    solution = empty_like(y) if out is None else as_output("out", out, solver.stream)
+    report = solver.run(
+        c.kr_solve,
+        op._plan.handle,
+        Packed(inputs),
+        len(inputs),
+        unknown,
+        packed(with_axes(ridge, 1)),
+        Packed(guess) if guess else None,
+        None if ranges is None else handle_of(ranges, solver.stream),
+        packed(solution),
+    )
+    return SolveResult(solution=solution if out is None else out, **report.outcome())
