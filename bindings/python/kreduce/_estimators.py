@@ -136,8 +136,8 @@ class NystromRidge(_KernelRegressor):
         devices: str | Sequence[str] | None = None,
         threads: int | None = None,
         memory_budget: float | None = None,
-        prune: bool = True,
-        prune_tolerance: float = 0.0,
+        prune: bool | None = None,
+        prune_tolerance: float | None = None,
         progress: bool | Callable[[float], object] = False,
     ) -> None:
         self.kernel, self.sigma, self.penalty, self.centers = kernel, sigma, penalty, centers
@@ -217,8 +217,8 @@ class GaussianProcess(_KernelRegressor):
         devices: str | Sequence[str] | None = None,
         threads: int | None = None,
         memory_budget: float | None = None,
-        prune: bool = True,
-        prune_tolerance: float = 0.0,
+        prune: bool | None = None,
+        prune_tolerance: float | None = None,
         progress: bool | Callable[[float], object] = False,
     ) -> None:
         self.kernel, self.scale, self.variance, self.noise = kernel, scale, variance, noise
