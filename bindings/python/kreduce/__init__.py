@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import _library
 from ._catalogue import Kernel, kernel, kernels, operators, reductions
 from ._convert import to_device
+from ._defaults import defaults
 from ._device_array import DeviceArray, gpus
 from ._errors import (
     ArgumentError,
@@ -82,6 +83,7 @@ __all__ = [
     "Variable",
     "clear_cache",
     "configure",
+    "defaults",
     "diagnostics",
     "gp_likelihood",
     "gpus",

@@ -17,6 +17,7 @@ from ._device_array import (
     stream_handle,
 )
 from ._errors import ArgumentError, DTypeError, Error, ShapeError
+from ._tensors import has_tensors, is_tensor
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 INTEGERS = (np.dtype(np.int32), np.dtype(np.int64))
@@ -36,6 +37,10 @@ def _as_array(name: str, value: object) -> Array:
         )
     if value is None:
         raise ArgumentError(f"{name} is None, where an array is needed")
+    if is_tensor(value):
+        from ._torch.convert import to_array
+
+        return to_array(name, value)
     try:
         return np.asarray(on_host(name, value))
     except Error:
@@ -67,6 +72,13 @@ def _own_width(name: str, value: object, array: Array) -> np.dtype[Any] | None:
     return native
 
 
+def mixed_widths(single: Sequence[str], double: Sequence[str], cast: str) -> DTypeError:
+    return DTypeError(
+        f"the inputs mix float32 ({', '.join(single)}) and float64 ({', '.join(double)}): "
+        f"cast them to one dtype, as in {double[0]}.{cast}"
+    )
+
+
 def as_floats(names: Sequence[str], values: Sequence[object]) -> list[Array]:
     """The values as arrays of one float type: that of the float arrays, or else float64."""
     arrays = list(map(_as_array, names, values))
@@ -80,9 +92,8 @@ def as_floats(names: Sequence[str], values: Sequence[object]) -> list[Array]:
         for dtype in FLOATS
     )
     if single and double:
-        raise DTypeError(
-            f"the inputs mix float32 ({', '.join(single)}) and float64 ({', '.join(double)}): "
-            f"cast them to one dtype, as in {double[0]}.astype(np.float32)"
+        raise mixed_widths(
+            single, double, "float()" if has_tensors(values) else "astype(np.float32)"
         )
     return [_readable(array, FLOATS[0 if single else 1]) for array in arrays]
 
@@ -127,7 +138,7 @@ def as_integers(name: str, value: object, empty_shape: tuple[int, ...] = (0,)) -
     if array.dtype.kind not in "biu":
         raise DTypeError(
             f"{name} has dtype {array.dtype}, but must hold integers: "
-            f"cast it with {name}.astype(np.int64)"
+            f"cast it with {name}.{'long()' if is_tensor(value) else 'astype(np.int64)'}"
         )
     if not np.can_cast(array.dtype, np.int64) and int(array.max()) > np.iinfo(np.int64).max:
         raise DTypeError(f"{name} holds {array.max()}, which does not fit in int64")
@@ -138,7 +149,7 @@ def as_mask(name: str, value: object, empty_shape: tuple[int, ...]) -> Array:
     array = _as_array(name, value)
     if array.dtype == np.bool_ and array.size > 0:
         return array.view(np.int8)
-    return as_integers(name, array, empty_shape)
+    return as_integers(name, value if is_tensor(value) else array, empty_shape)
 
 
 def as_output(name: str, value: Any, stream: int) -> AnyArray:

@@ -16,6 +16,7 @@ from ._declarations import DEVICE_CPU, DEVICE_CUDA
 from ._errors import ArgumentError, DeviceError, DTypeError, ShapeError
 from ._library import c, call, call_for_integer, integer
 from ._options import create_options
+from ._tensors import is_tensor
 from ._wheels import offer_nvrtc
 
 LEGACY_STREAM = 1
@@ -239,6 +240,10 @@ def borrow(name: str, value: Any, stream: int, *, to_write: bool = False) -> Any
     """A view of an array that is on a GPU, ready for work on `stream`. Anything else as it is."""
     if isinstance(value, np.ndarray | DeviceArray):
         return value
+    if is_tensor(value):
+        if not value.is_cuda:
+            return value
+        value = value.detach()  # PyTorch lends none that needs a gradient.
     if hasattr(value, "__dlpack_device__"):
         kind = value.__dlpack_device__()[0]
         if kind in _ON_HOST:
@@ -257,6 +262,8 @@ def borrow(name: str, value: Any, stream: int, *, to_write: bool = False) -> Any
 
 def on_host(name: str, value: object, stream: int = LEGACY_STREAM) -> Any:
     """A copy of an array that is on a GPU. Anything else as it is."""
+    if is_tensor(value) and stream == LEGACY_STREAM:
+        return value  # PyTorch copies it later, whatever its dtype, after its current stream.
     array = borrow(name, value, stream)
     if not isinstance(array, DeviceArray):
         return value

@@ -3,14 +3,41 @@
 import ctypes
 import functools
 import os
+import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from threading import get_ident, main_thread
+from typing import Any
 
 import numpy as np
 
 from ._declarations import ProgressFunction
 from ._library import Handle, c, call, encode, take_error
 from ._wheels import offer_nvrtc
+
+NAMES = ("stream", "devices", "threads", "memory_budget", "prune", "tolerance", "instruction_set")
+Options = tuple[Any, ...]  # a value or None for each of NAMES
+
+
+class _Thread(threading.local):
+    """Not a ContextVar, which torch.compile cannot read."""
+
+    def __init__(self) -> None:
+        self.defaults: dict[str, object] = {}
+
+
+thread = _Thread()
+
+
+def with_defaults(options: Options) -> Options:
+    """Takes each value that is None from the enclosing `kreduce.defaults`."""
+    known = thread.defaults
+    pairs = zip(NAMES, options, strict=True)
+    return tuple([known.get(name) if value is None else value for name, value in pairs])
+
+
+def as_hashable(value: object) -> object:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def as_text(name: str, value: object) -> bytes:
@@ -27,13 +54,13 @@ def as_text(name: str, value: object) -> bytes:
 
 
 def create_options(**values: object) -> Handle:
-    """A kr_options, with the default for each value that is None."""
+    """A kr_options. What is missing or None comes from `kreduce.defaults`, or else the library."""
+    values = thread.defaults | {name: value for name, value in values.items() if value is not None}
     if "cuda" in str(values.get("devices")):
         offer_nvrtc()
     options = Handle(c.kr_options_destroy, c.kr_options_create)
     for name, value in values.items():
-        if value is not None:
-            call(c.kr_options_set, options, name.encode(), as_text(name, value))
+        call(c.kr_options_set, options, name.encode(), as_text(name, value))
     return options
 
 
@@ -90,20 +117,21 @@ class Context:
 class ContextPool:
     """The idle contexts for one choice of options. Taking and returning them needs no lock."""
 
-    NAMES = (
-        "devices",
-        "stream",
-        "threads",
-        "memory_budget",
-        "prune",
-        "tolerance",
-        "instruction_set",
-    )
-
     def __init__(self, polled: bool, *values: object) -> None:
         self.idle: list[Context] = []
-        self.values = dict(zip(self.NAMES, values, strict=True))
+        self.values = dict(zip(NAMES, values, strict=True))
         self.create = functools.partial(Context, polled, self.values)
 
 
-pool_for = functools.lru_cache(maxsize=64, typed=True)(ContextPool)
+_pool_for = functools.lru_cache(maxsize=64, typed=True)(ContextPool)
+
+
+def pool_of(options: Options, reports: bool) -> ContextPool:
+    if thread.defaults:
+        options = with_defaults(options)
+    # Only the main thread runs signal handlers, so no other takes the GIL to look for them.
+    polled = reports or get_ident() == main_thread().ident
+    try:
+        return _pool_for(polled, *options)
+    except TypeError:  # an unhashable value
+        return ContextPool(polled, *options)

@@ -75,11 +75,14 @@ def _as_vector(scalar: AnyArray) -> AnyArray:
 class Plan:
     def __init__(self, create: Any, *arguments: object) -> None:
         self.handle = Handle(c.kr_plan_destroy, create, *arguments)
+        self.text = call_for_text(c.kr_plan_to_text, self.handle)
         count = call_for_integer(c.kr_plan_input_count, self.handle)
         self.variables = tuple(map(self._variable, range(count)))
         self._output_count = call_for_integer(c.kr_plan_output_count, self.handle)
         # Holds only signatures that need no conversion, other than of scalars.
         self._shapes: dict[Signature, Shapes] = {}
+        self.tensor_outputs: dict[Any, list[Any]] = {}  # by the signature of PyTorch's tensors
+        self._derivatives: dict[tuple[str, int], Plan] = {}
 
     def run(
         self,
@@ -104,6 +107,18 @@ class Plan:
             out, outputs = self._given_outputs(out, _stream_of(pool))
             output_layout = _layout(outputs)
 
+        self.execute(input_layout.pack(inputs), ranges, output_layout.pack(outputs), pool, report)
+        return out
+
+    def execute(
+        self,
+        inputs: bytes,
+        ranges: Handle | None,
+        outputs: bytes,
+        pool: ContextPool,
+        report: Report | None,
+    ) -> None:
+        """Runs on packed arrays of kr_buffer, with one for each input and each output."""
         try:
             context = pool.idle.pop()
         except IndexError:
@@ -112,11 +127,11 @@ class Plan:
         watch.report = report
         status = c.kr_plan_run(
             self.handle,
-            input_layout.pack(inputs),
-            len(inputs),
+            inputs,
+            len(self.variables),
             ranges,
-            output_layout.pack(outputs),
-            len(outputs),
+            outputs,
+            self._output_count,
             context.options,
             context.error_pointer,
         )
@@ -124,7 +139,6 @@ class Plan:
         if status or watch.exception is not None:
             raise context.take_failure(status)
         pool.idle.append(context)
-        return out
 
     def memory_needed(
         self, inputs: Sequence[Any], ranges: Handle | None, out: Any, options: Handle
@@ -139,17 +153,64 @@ class Plan:
         unread = layout.pack_addresses([0] * count)
         return call_for_integer(c.kr_plan_memory, self.handle, *buffers, unread, count, options)
 
+    def derivative(self, mode: str, position: int) -> "Plan":
+        """The "vjp" or "jvp" in an input. It is kept, as autograd asks again at every step."""
+        plan = self._derivatives.get((mode, position))
+        if plan is None:
+            plan = Plan(getattr(c, f"kr_plan_{mode}"), self.handle, position)
+            self._derivatives[mode, position] = plan
+        return plan
+
     @functools.cached_property
-    def _gradient_of(self) -> int | None:
+    def gradient_of(self) -> int | None:
         """The input that the result is a gradient in, or the change in such a gradient."""
-        steps = re.findall(r"(?m)^vjp (\d+)$", call_for_text(c.kr_plan_to_text, self.handle))
+        steps = re.findall(r"(?m)^vjp (\d+)$", self.text)
         return int(steps[-1]) if steps else None
+
+    def element_ndim(self, position: int) -> int:
+        """How many dimensions of an input come after those of the batch."""
+        _, category, dim = self.variables[position]
+        if category != "pair":
+            return 2 if category in ("Vi", "Vj") else 1
+        is_dense = re.search(r'(?m)^reduction "Dense"$|Dense_Reduction', self.text)
+        return 3 if is_dense or dim > 1 else 2
+
+    def named(self, inputs: Sequence[object]) -> list[tuple[str, object]]:
+        """Each input after its name. One that nothing declares becomes an empty list."""
+        if len(inputs) != (count := len(self.variables)):
+            raise ArgumentError(
+                f"this reduction takes {count} array{'s' * (count != 1)} "
+                f"({', '.join(variable.name for variable in self.variables)}), "
+                f"but got {len(inputs)}"
+            )
+        return [
+            (name, () if category == "unused" else value)
+            for (name, category, _), value in zip(self.variables, inputs, strict=True)
+        ]
+
+    def listed(self, out: Any) -> tuple[Any, ...]:
+        """One array for each output, from the `out` of a call."""
+        if self._output_count == 1:
+            return out if isinstance(out, tuple) and len(out) == 1 else (out,)
+        if not isinstance(out, tuple | list) or len(out) != self._output_count:
+            raise ArgumentError("out must be a pair of arrays, for the values and the indices")
+        return tuple(out)
+
+    def output_types(self, inputs: bytes) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
+        """The shape and dtype of each output, for packed buffers that are not read."""
+        return [self._output(inputs, n) for n in range(self._output_count)]
+
+    @staticmethod
+    def remember(known: dict[Any, Any], signature: object, value: object) -> None:
+        if len(known) >= MAX_SIGNATURES:
+            known.clear()
+        known[signature] = value
 
     def _home(self, inputs: Sequence[AnyArray]) -> int | None:
         """The GPU that results land on, if any."""
         gpus = [gpu for gpu in map(device_of, inputs) if gpu is not None]
-        if gpus and self._gradient_of is not None:
-            return device_of(inputs[self._gradient_of])
+        if gpus and self.gradient_of is not None:
+            return device_of(inputs[self.gradient_of])
         return gpus[0] if gpus else None
 
     def _variable(self, position: int) -> Variable:
@@ -158,20 +219,11 @@ class Plan:
         return Variable(decode(name.value), CATEGORIES[category.value], dim.value)
 
     def _convert(self, inputs: Sequence[object], stream: int) -> list[AnyArray]:
-        names = [variable.name for variable in self.variables]
-        if len(inputs) != len(names):
-            raise ArgumentError(
-                f"this reduction takes {len(names)} array{'s' * (len(names) != 1)} "
-                f"({', '.join(names)}), but got {len(inputs)}"
-            )
-        categories = [variable.category for variable in self.variables]
-        read = [
-            () if category == "unused" else value
-            for category, value in zip(categories, inputs, strict=True)
-        ]
+        named = self.named(inputs)
+        arrays = as_inputs([name for name, _ in named], [value for _, value in named], stream)
         return [
-            _as_vector(array) if category == "Pm" and not array.shape else array
-            for category, array in zip(categories, as_inputs(names, read, stream), strict=True)
+            _as_vector(array) if variable.category == "Pm" and not array.shape else array
+            for variable, array in zip(self.variables, arrays, strict=True)
         ]
 
     def _prepare(self, given: Sequence[object], stream: int) -> tuple[list[AnyArray], Shapes]:
@@ -181,7 +233,7 @@ class Plan:
         shapes = self._shapes.get(signature)
         if shapes is None:
             layout = _layout(inputs)
-            allocations = [self._output(layout, inputs, n) for n in range(self._output_count)]
+            allocations = self.output_types(layout.pack(inputs))
             home = self._home(inputs)
             packed = tuple((shape, None, dtype, True, home) for shape, dtype in allocations)
             if home is None:
@@ -189,7 +241,7 @@ class Plan:
             else:
                 make = functools.partial(empty, home)
                 shapes = Shapes(layout, mixed_layout_of(packed), allocations, {}, make)
-            self._remember(signature, shapes)
+            self.remember(self._shapes, signature, shapes)
         if DeviceArray in map(type, inputs):
             return inputs, shapes  # Their type is all that `signature_of` would know them by.
         converted = {n: array for n, array in enumerate(inputs) if array is not given[n]}
@@ -197,29 +249,20 @@ class Plan:
             isinstance(given[n], SCALARS) and array.shape == (1,) for n, array in converted.items()
         ):
             scalars = {n: array.dtype for n, array in converted.items()}
-            self._remember(signature_of(given), shapes._replace(scalars=scalars))
+            self.remember(self._shapes, signature_of(given), shapes._replace(scalars=scalars))
         return inputs, shapes
 
-    def _remember(self, signature: Signature, shapes: Shapes) -> None:
-        if len(self._shapes) >= MAX_SIGNATURES:
-            self._shapes.clear()
-        self._shapes[signature] = shapes
-
-    def _output(
-        self, layout: Layout, inputs: Sequence[AnyArray], output: int
-    ) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    def _output(self, inputs: bytes, output: int) -> tuple[tuple[int, ...], np.dtype[Any]]:
         code, bits, ndim = ctypes.c_int32(), ctypes.c_int32(), ctypes.c_int32()
         shape = (ctypes.c_int64 * MAX_NDIM)()
-        buffers = layout.pack(inputs)
-        call(c.kr_plan_output, self.handle, buffers, len(inputs), output, code, bits, ndim, shape)
+        count = len(self.variables)
+        call(c.kr_plan_output, self.handle, inputs, count, output, code, bits, ndim, shape)
         kind = "float" if code.value == DTYPE_FLOAT else "int"
         return tuple(shape[: ndim.value]), np.dtype(f"{kind}{bits.value}")
 
     def _given_outputs(self, out: Any, stream: int) -> tuple[Any, list[AnyArray]]:
         """What the call returns, and the arrays that it writes."""
-        if self._output_count == 1:
-            only = out[0] if isinstance(out, tuple) and len(out) == 1 else out
-            return only, [as_output("out", only, stream)]
-        if not isinstance(out, tuple | list) or len(out) != self._output_count:
-            raise ArgumentError("out must be a pair of arrays, for the values and the indices")
-        return tuple(out), [as_output(f"out[{n}]", array, stream) for n, array in enumerate(out)]
+        given = self.listed(out)
+        if len(given) == 1:
+            return given[0], [as_output("out", given[0], stream)]
+        return given, [as_output(f"out[{n}]", array, stream) for n, array in enumerate(given)]

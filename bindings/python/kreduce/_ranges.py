@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ._declarations import Buffer
 from ._device_array import LEGACY_STREAM, on_host
 from ._errors import ArgumentError
 from ._library import Handle, c, call, real
+from ._tensors import is_tensor
 
 _NAMES = ("ranges_i", "slices_i", "redranges_j", "ranges_j", "slices_j", "redranges_i")
 _NO_INTERVALS = (0, 2)
@@ -64,11 +66,11 @@ class Ranges:
     @classmethod
     def from_grid(
         cls, x: ArrayLike, y: ArrayLike, cell_size: float, radius: float
-    ) -> tuple[Ranges, NDArray[np.int64], NDArray[np.int64]]:
+    ) -> tuple[Ranges, Any, Any]:
         """Sorts points into cubic cells, and pairs the cells that come within `radius`.
 
         `x` is [M, D] and `y` is [N, D]. Returns ``(ranges, order_x, order_y)``; the ranges apply
-        to ``x[order_x]`` and ``y[order_y]``.
+        to ``x[order_x]`` and ``y[order_y]``. The order of a tensor is a tensor on its device.
         """
         points = as_floats(("x", "y"), (x, y))
         order_x, order_y = (np.empty(array.shape[:1], np.int64) for array in points)
@@ -80,7 +82,7 @@ class Ranges:
             Buffers(order_x),
             Buffers(order_y),
         )
-        return cls._adopt(handle), order_x, order_y
+        return cls._adopt(handle), _beside(x, order_x), _beside(y, order_y)
 
     @property
     def arrays(self) -> tuple[NDArray[np.int64], ...]:
@@ -117,8 +119,14 @@ def _create(function: Any, *arguments: object) -> Handle:
     return Handle(c.kr_ranges_destroy, function, *arguments, None)
 
 
-def handle_of(ranges: object, stream: int | None) -> Handle:
-    """The kr_ranges for the `ranges` argument of a call."""
+def _beside(points: Any, order: NDArray[np.int64]) -> Any:
+    if not is_tensor(points):
+        return order
+    return sys.modules["torch"].from_numpy(order).to(points.device)
+
+
+def as_ranges(ranges: object, stream: int | None) -> Ranges:
+    """What the `ranges` argument of a call stands for."""
     if isinstance(ranges, tuple | list):
         ranges = Ranges(*(on_host("ranges", array, stream or LEGACY_STREAM) for array in ranges))
     if not isinstance(ranges, Ranges):
@@ -126,4 +134,8 @@ def handle_of(ranges: object, stream: int | None) -> Handle:
             "ranges must be a kreduce.Ranges or a tuple of 3 or 6 arrays, "
             f"not {type(ranges).__name__}"
         )
-    return ranges._handle
+    return ranges
+
+
+def handle_of(ranges: object, stream: int | None) -> Handle:
+    return as_ranges(ranges, stream)._handle

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
-from threading import get_ident, main_thread
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from ._convert import float_bits
 from ._device_array import DeviceArray, stream_handle
 from ._errors import ArgumentError
 from ._library import c, call, call_for_text, encode, encode_optional, integer
-from ._options import ContextPool, create_options, pool_for
+from ._options import create_options, pool_of, with_defaults
 from ._plan import Plan, Variable
 from ._progress import reporting
 from ._ranges import Ranges, handle_of
+from ._tensors import has_tensors
 
 
 class Reduction:
@@ -79,13 +80,16 @@ class Reduction:
         stream: Any = None,
         threads: int | None = None,
         memory_budget: float | None = None,
-        prune: bool = True,
-        tolerance: float = 0.0,
+        prune: bool | None = None,
+        tolerance: float | None = None,
         instruction_set: str | None = None,
         progress: bool | Callable[[float], object] = False,
         out: Any = None,
     ) -> Any:
         """Evaluates the reduction, with the GIL released. Ctrl-C interrupts it.
+
+        If an input is a PyTorch tensor then so are the results, and autograd sees the call.
+        Options that are None come from `kreduce.defaults`.
 
         Args:
             arrays: One per variable: [batch..., M, dim] for Vi, [batch..., N, dim] for Vj and
@@ -98,8 +102,8 @@ class Reduction:
             stream: The CUDA stream whose work comes first, as a handle or an object that has one.
             threads: How many threads may work. The result does not depend on it.
             memory_budget: A bound on working memory, in bytes for each device.
-            prune: Whether pairs that cannot change the result may be skipped.
-            tolerance: The error that skipping pairs may add.
+            prune: Whether to skip pairs that cannot change the result. On by default.
+            tolerance: The error that skipping pairs may add. By default none.
             instruction_set: The widest to use, from `kreduce.instruction_sets()`.
             progress: True draws a bar on standard error. A callable is given the share of the
                 work done, about every 30 ms and at the end; if it raises, the call stops.
@@ -113,13 +117,15 @@ class Reduction:
             devices = tuple(devices)
         if stream is not None:
             stream = stream_handle(stream)
-        # Only the main thread runs signal handlers, so no other takes the GIL to look for them.
-        polled = bool(progress) or get_ident() == main_thread().ident
-        options = polled, devices, stream, threads, memory_budget, prune, tolerance, instruction_set
-        try:
-            pool = pool_for(*options)
-        except TypeError:  # an unhashable value
-            pool = ContextPool(*options)
+        options = stream, devices, threads, memory_budget, prune, tolerance, instruction_set
+        if "torch" in sys.modules and has_tensors(
+            (*arrays, *out) if isinstance(out, tuple | list) else (*arrays, out)
+        ):
+            from ._torch.call import call_on_tensors
+
+            options = with_defaults(options)  # now, for the backward pass
+            return call_on_tensors(self._plan, arrays, ranges, options, progress, out)
+        pool = pool_of(options, bool(progress))
         handle = None if ranges is None else handle_of(ranges, stream)
         if progress is False or progress is None:
             return self._plan.run(arrays, handle, out, pool, None)
@@ -154,7 +160,7 @@ class Reduction:
         It takes the same arrays and ranges, then a cotangent shaped like the values, and returns
         the gradient, shaped like the variable's array.
         """
-        return self._derive(c.kr_plan_vjp, "vjp", variable)
+        return self._derive("vjp", variable)
 
     def jvp(self, variable: str | int) -> Reduction:
         """The forward derivative in a variable, given by name or position.
@@ -162,7 +168,7 @@ class Reduction:
         It takes the same arrays and ranges, then a tangent shaped like the variable's array, and
         returns the change in the values.
         """
-        return self._derive(c.kr_plan_jvp, "jvp", variable)
+        return self._derive("jvp", variable)
 
     def compile(
         self,
@@ -196,7 +202,7 @@ class Reduction:
 
     def to_text(self) -> str:
         """Text that `from_text` reads back, in this release and every later one."""
-        return call_for_text(c.kr_plan_to_text, self._plan.handle)
+        return self._plan.text
 
     @classmethod
     def from_text(cls, text: str) -> Reduction:
@@ -220,8 +226,8 @@ class Reduction:
         reduction._title = title
         return reduction
 
-    def _derive(self, function: Any, method: str, variable: str | int) -> Reduction:
-        plan = Plan(function, self._plan.handle, self._position(variable))
+    def _derive(self, method: str, variable: str | int) -> Reduction:
+        plan = self._plan.derivative(method, self._position(variable))
         return Reduction._adopt(plan, f"{self._title}.{method}({variable!r})")
 
     def _position(self, variable: str | int) -> int:

@@ -1,0 +1,17 @@
+"""Recognises PyTorch's tensors without importing it: whoever holds one has done so."""
+
+import sys
+from collections.abc import Iterable
+
+
+def is_tensor(value: object) -> bool:
+    return has_tensors((value,))
+
+
+def has_tensors(values: Iterable[object]) -> bool:
+    tensor = getattr(sys.modules.get("torch"), "Tensor", None)
+    if tensor is not None:
+        for value in values:
+            if isinstance(value, tensor):
+                return True
+    return False

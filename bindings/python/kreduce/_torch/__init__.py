@@ -1,0 +1,1 @@
+"""Calls on PyTorch's tensors. Nothing imports this package until it meets one."""

@@ -1,0 +1,123 @@
+"""A call as a node of PyTorch's graph. Each derivative is another such call, so any order works."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from .._plan import Plan
+from .run import Call, run
+from .tracing import is_traced, run_traced
+
+
+def needed_gradients(ctx: Any) -> list[int]:
+    """Which tensors of a Function, counted from 0, this backward pass wants a gradient in.
+
+    needs_input_grad also names those that torch.autograd.grad was not asked about.
+    """
+    needed = []
+    for position, (node, _) in enumerate(ctx.next_functions):
+        try:
+            if node is not None and torch._C._will_engine_execute_node(node):
+                needed.append(position)
+        except RuntimeError:  # It does not answer for a leaf that was asked about.
+            needed.append(position)
+    return needed
+
+
+@contextmanager
+def outer_tangents(ctx: Any) -> Iterator[list[Tensor]]:
+    """The saved tensors, for a jvp that an outer jvp can see through.
+
+    PyTorch turns forward mode off in there, which would silently drop terms of jacfwd(jacfwd(f)).
+    """
+    with forward_ad._set_fwd_grad_enabled(True):
+        yield [forward_ad.unpack_dual(tensor).primal for tensor in ctx.saved_tensors]
+
+
+def derived(call: Call, mode: str, position: int) -> Call:
+    # A chosen stream is for the caller's own inputs, and progress is that of the call itself.
+    return Call(call.plan.derivative(mode, position), call.ranges, (None, *call.options[1:]))
+
+
+def _with_leading_batch(
+    plan: Plan, inputs: Sequence[Tensor], in_dims: Sequence[int | None], size: int
+) -> list[Tensor]:
+    """Views with torch.vmap's dimension first, then as many batch dimensions as any input has."""
+    moved = [
+        tensor.expand(size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
+        for tensor, dim in zip(inputs, in_dims, strict=True)
+    ]
+    depths = [tensor.ndim - 1 - plan.element_ndim(n) for n, tensor in enumerate(moved)]
+    # Depths that disagree are left so, for the library to refuse.
+    padding = (slice(None), *[None] * max(depths))
+    return [t[padding] if depth == 0 else t for t, depth in zip(moved, depths, strict=True)]
+
+
+class Reduce(torch.autograd.Function):
+    @staticmethod
+    def forward(call: Call, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return run_traced(call, inputs) if is_traced() else run(call, inputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+        ctx.call, *tensors = inputs
+        ctx.has_values = output[0].is_floating_point()
+        ctx.output_count = len(output)
+        ctx.mark_non_differentiable(*output[ctx.has_values :])
+        ctx.set_materialize_grads(False)
+        if ctx.has_values:
+            ctx.save_for_backward(*tensors)
+            ctx.save_for_forward(*tensors)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        inputs = ctx.saved_tensors
+        gradients: list[Tensor | None] = [None] * len(inputs)
+        if cotangents[0] is not None:
+            for n in needed_gradients(ctx):
+                (gradients[n],) = reduce(derived(ctx.call, "vjp", n), *inputs, cotangents[0])
+        return None, *gradients
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        changes: list[Tensor | None] = [None] * ctx.output_count
+        if ctx.has_values:
+            with outer_tangents(ctx) as inputs:
+                parts = [
+                    reduce(derived(ctx.call, "jvp", n), *inputs, tangent)[0]
+                    for n, tangent in enumerate(tangents[1:])
+                    if tangent is not None
+                ]
+                changes[0] = functools.reduce(torch.add, parts) if parts else None
+        return tuple(changes)
+
+    @staticmethod
+    def vmap(
+        info: Any, in_dims: tuple[Any, ...], call: Call, *inputs: Tensor
+    ) -> tuple[tuple[Tensor, ...], int]:
+        plan = call.plan
+        outputs = reduce(call, *_with_leading_batch(plan, inputs, in_dims[1:], info.batch_size))
+        if (source := plan.gradient_of) is not None:  # It is shaped like the padded input.
+            shape = [n for dim, n in enumerate(inputs[source].shape) if dim != in_dims[1 + source]]
+            outputs = (outputs[0].reshape(info.batch_size, *shape),)
+        return outputs, 0
+
+
+def is_recorded(tensors: Sequence[Tensor]) -> bool:
+    """Whether PyTorch must see a call on these tensors, to differentiate, map or trace it."""
+    if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active() or is_traced():
+        return True
+    is_wrapped, with_grad = torch._C._functorch.is_functorch_wrapped_tensor, torch.is_grad_enabled()
+    return torch.jit.is_tracing() or any(
+        (with_grad and tensor.requires_grad) or is_wrapped(tensor) for tensor in tensors
+    )
+
+
+def reduce(call: Call, *inputs: Tensor) -> tuple[Tensor, ...]:
+    # Function.apply alone takes longer than a small reduction.
+    return Reduce.apply(call, *inputs) if is_recorded(inputs) else run(call, inputs)

@@ -1,0 +1,117 @@
+"""Turns the arguments of a call into tensors of one float type, and tensors into arrays."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._buffers import Array
+from .._convert import as_floats, mixed_widths
+from .._errors import ArgumentError, DeviceError, DTypeError
+from .._plan import Plan
+
+FLOATS = (torch.float32, torch.float64)
+
+
+def check_storage(name: str, tensor: Tensor) -> None:
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise ArgumentError(f"{name} is sparse or nested: pass a dense tensor")
+    if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
+        raise DeviceError(f"{name} is on {tensor.device}: move it to the CPU or to a CUDA device")
+
+
+def _own_width(name: str, tensor: Tensor) -> torch.dtype | None:
+    """The float type that a tensor insists on. Integers take any."""
+    check_storage(name, tensor)
+    if tensor.dtype in FLOATS:
+        return tensor.dtype
+    if tensor.is_complex():
+        raise DTypeError(
+            f"{name} is complex: cast it to pairs of floats, with "
+            f"torch.view_as_real({name}).flatten(-2)"
+        )
+    if tensor.is_floating_point():
+        raise DTypeError(
+            f"{name} has dtype {tensor.dtype}, but kreduce computes in float32 or float64: "
+            f"cast it with {name}.float()"
+        )
+    return None
+
+
+def _from_array(name: str, value: Any) -> Any:
+    """A tensor for an array with a float type of its own. Anything else as it is."""
+    if isinstance(value, Tensor | float | int | list | tuple | np.generic):
+        return value
+    if hasattr(value, "__cuda_array_interface__"):
+        return torch.as_tensor(value)
+    (array,) = as_floats([name], [value])
+    return _from_numpy(array) if np.asarray(value).dtype.kind == "f" else array
+
+
+def _from_numpy(array: Array) -> Tensor:
+    shareable = array.flags.writeable and min(array.strides, default=0) >= 0
+    return torch.from_numpy(array if shareable else array.copy())
+
+
+def _cast(name: str, value: Any, dtype: torch.dtype) -> Tensor:
+    if isinstance(value, Tensor):
+        return value if value.dtype == dtype else value.to(dtype)
+    if isinstance(value, float):
+        return torch.full((), value, dtype=dtype, device="cpu")
+    if isinstance(value, list | tuple) and any(isinstance(item, Tensor) for item in value):
+        raise ArgumentError(f"{name} is a list of tensors: join them with torch.stack({name})")
+    return _from_numpy(as_floats([name], [value])[0]).to(dtype)
+
+
+def as_tensors(names: Sequence[str], values: Sequence[Any]) -> list[Tensor]:
+    """Tensors of one float type: that of the floats among them, or else PyTorch's default."""
+    values = list(map(_from_array, names, values))
+    widths = [
+        _own_width(name, value) if isinstance(value, Tensor) else None
+        for name, value in zip(names, values, strict=True)
+    ]
+    found = [dtype for dtype in FLOATS if dtype in widths]
+    if len(found) == 2:
+        single, double = (
+            [name for name, width in zip(names, widths, strict=True) if width == dtype]
+            for dtype in FLOATS
+        )
+        raise mixed_widths(single, double, "float()")
+    default = torch.float64 if torch.get_default_dtype() == torch.float64 else torch.float32
+    dtype = found[0] if found else default
+    return [_cast(name, value, dtype) for name, value in zip(names, values, strict=True)]
+
+
+def as_inputs(plan: Plan, given: Sequence[Any], *more: tuple[str, Any]) -> list[Tensor]:
+    """A tensor for each variable of the plan, then one for each further (name, value)."""
+    names, values = zip(*plan.named(given), *more, strict=True)
+    tensors = as_tensors(names, values)
+    for position, variable in enumerate(plan.variables):
+        if variable.category == "Pm" and tensors[position].ndim == 0:
+            tensors[position] = tensors[position].reshape(1)
+    return tensors
+
+
+class _ToArray(torch.autograd.Function):
+    """Inside torch.func's transforms, only a Function's forward can see a tensor's values."""
+
+    @staticmethod
+    def forward(name: str, tensor: Tensor) -> Array:
+        return tensor.numpy(force=True)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: object, output: object) -> None:
+        pass
+
+    @staticmethod
+    def vmap(info: object, in_dims: object, name: str, tensor: Tensor) -> NoReturn:
+        raise ArgumentError(f"{name} must be the same for every problem of torch.vmap")
+
+
+def to_array(name: str, tensor: Tensor) -> Array:
+    """The values on the host, without their gradient. Those on the CPU are not copied."""
+    _own_width(name, tensor)
+    array: Array = _ToArray.apply(name, tensor.detach())
+    return array

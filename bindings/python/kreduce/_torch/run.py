@@ -1,0 +1,116 @@
+"""Runs a plan on the memory of tensors, with no regard for gradients."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._buffers import Layout
+from .._errors import DTypeError
+from .._options import ContextPool, Options, pool_of
+from .._plan import Plan
+from .._progress import Report
+from .._wheels import offer_nvrtc
+
+_TO_NUMPY: dict[torch.dtype, np.dtype[Any]] = {
+    getattr(torch, name): np.dtype(name) for name in ("float32", "float64", "int32", "int64")
+}
+_FROM_NUMPY = {theirs: ours for ours, theirs in _TO_NUMPY.items()}
+
+# For each tensor, all that its kr_buffer depends on but the address.
+Signature = tuple[tuple[tuple[int, ...], tuple[int, ...], torch.dtype, torch.device], ...]
+
+
+class Call(NamedTuple):
+    """All of a call but its inputs. A derivative changes the plan, and keeps the rest."""
+
+    plan: Plan
+    ranges: Any  # None or a Handle; the tensors of the ranges while PyTorch traces the call
+    options: Options
+    report: Report | None = None
+
+
+def _signature_of(tensors: Sequence[Tensor]) -> Signature:
+    return tuple([(t.shape, t.stride(), t.dtype, t.device) for t in tensors])
+
+
+@functools.lru_cache(maxsize=256)
+def _layout_of(signature: Signature) -> Layout:
+    entries = []
+    for shape, strides, dtype, device in signature:
+        if dtype not in _TO_NUMPY:
+            raise DTypeError(
+                f"out has dtype {dtype}, but values have the dtype of the inputs "
+                "and indices are int64"
+            )
+        steps = tuple(stride * dtype.itemsize for stride in strides)
+        gpu = device.index if device.type == "cuda" else None
+        entries.append((shape, steps, _TO_NUMPY[dtype], True, gpu))
+    return Layout(tuple(entries))
+
+
+def home_of(plan: Plan, inputs: Sequence[Tensor]) -> torch.device:
+    """A gradient lands where its input is, and other results beside the first input off the CPU."""
+    if plan.gradient_of is not None:
+        return inputs[plan.gradient_of].device
+    return next((tensor for tensor in inputs if not tensor.is_cpu), inputs[0]).device
+
+
+def output_types(plan: Plan, signature: Signature) -> list[tuple[tuple[int, ...], torch.dtype]]:
+    found = plan.tensor_outputs.get(signature)
+    if found is None:
+        layout = _layout_of(signature)
+        buffers = layout.pack_addresses([0] * len(signature))
+        found = [(shape, _FROM_NUMPY[dtype]) for shape, dtype in plan.output_types(buffers)]
+        plan.remember(plan.tensor_outputs, signature, found)
+    return found
+
+
+def _in_memory(tensor: Tensor) -> Tensor:
+    """PyTorch may hold a negation, or a tensor of zeros, as no more than a flag."""
+    return tensor.clone() if tensor.is_neg() or tensor._is_zerotensor() else tensor
+
+
+def follow_streams(tensors: Sequence[Tensor], chosen: int | None) -> int | tuple[int, ...] | None:
+    """The `stream` option that puts a call after the current stream of each tensor's GPU."""
+    gpus = sorted({tensor.get_device() for tensor in tensors if tensor.is_cuda})
+    if not gpus:
+        return chosen
+    offer_nvrtc()
+    streams = [torch.cuda.current_stream(gpu) for gpu in gpus]
+    if chosen is None:
+        return tuple(stream.cuda_stream for stream in streams)
+    for stream in streams:  # A call follows only one stream of each GPU.
+        if stream.cuda_stream != chosen:
+            stream.synchronize()
+    return chosen
+
+
+def _pool(call: Call, tensors: Sequence[Tensor]) -> ContextPool:
+    stream, *others = call.options
+    return pool_of((follow_streams(tensors, stream), *others), call.report is not None)
+
+
+def run(call: Call, inputs: Sequence[Tensor], out: Sequence[Tensor] = ()) -> tuple[Tensor, ...]:
+    """The outputs, which are new tensors unless `out` gives them."""
+    inputs = list(map(_in_memory, inputs))
+    signature = _signature_of(inputs)
+    if not out:
+        home = home_of(call.plan, inputs)
+        types = output_types(call.plan, signature)
+        out = [torch.empty(shape, dtype=dtype, device=home) for shape, dtype in types]
+        if home.type == "meta":
+            return tuple(out)
+    # The packed buffers point into the layouts, which another thread may drop from the cache.
+    layouts = _layout_of(signature), _layout_of(_signature_of(out))
+    call.plan.execute(
+        layouts[0].pack_addresses([tensor.data_ptr() for tensor in inputs]),
+        call.ranges,
+        layouts[1].pack_addresses([tensor.data_ptr() for tensor in out]),
+        _pool(call, [*inputs, *out]),
+        call.report,
+    )
+    return tuple(out)
