@@ -17,8 +17,10 @@ constexpr auto kStatistics = std::to_array<NamedEntry>({
     {"disk_evictions", "Entries removed from the folder to stay within the setting cache_bytes."},
     {"loaded_kernels", "Kernels that are loaded now."},
     {"workspace_bytes", "Working memory that is held now, in use or kept for later calls."},
+    {"pairs_requested", "Pairs of a row and a column that calls have reduced over."},
+    {"pairs_evaluated", "Pairs for which a formula was evaluated. Pruning skipped the others."},
 });
-static_assert(kStatistics.size() == static_cast<size_t>(Statistic::WorkspaceBytes) + 1);
+static_assert(kStatistics.size() == static_cast<size_t>(Statistic::PairsEvaluated) + 1);
 
 constinit std::array<std::atomic<int64_t>, kStatistics.size()> values{};
 

@@ -18,6 +18,8 @@ enum class Statistic : uint8_t {
   DiskEvictions,
   LoadedKernels,
   WorkspaceBytes,
+  PairsRequested,
+  PairsEvaluated,
 };
 
 std::span<const NamedEntry> statistic_list();

@@ -335,6 +335,7 @@ KernelPlan plan_job(const Routine& routine, const Job& job, const ColumnTile& ti
                     int64_t scratch_limit) {
   const bool ties_across_tiles = routine.statement().fold.selects() && !(tile.first && tile.last);
   const Design* fast = (ties_across_tiles ? design_for_rows : design_for_pairs)(routine, job, gpu);
+  if (job.unpruned != nullptr) fast = design_for_pairs(routine, *job.unpruned, gpu);
   return plan_with(fast, routine, job, tile, gpu, scratch_limit);
 }
 

@@ -64,6 +64,9 @@ struct Job {
   int index_base = 0;
   int64_t memory_budget = 0;  // what is left of the call's; 0: no bound
   double share = 1;           // of the whole call, for progress
+  // The job that pruning made this one from. A GPU takes the same kernel, so that terms round
+  // alike.
+  const Job* unpruned = nullptr;
 };
 
 enum class Explanation : uint8_t { Schedule, Source };

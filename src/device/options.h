@@ -12,6 +12,10 @@
 
 namespace kr {
 
+namespace prune {
+class Orders;
+}
+
 // The options of one call, already checked.
 struct Options {
   int threads = 0;                     // 0: the process's default
@@ -21,7 +25,9 @@ struct Options {
   std::vector<uintptr_t> streams;  // the caller's CUDA streams; none: the legacy default stream
   int64_t memory_budget = 0;       // bytes of working memory on each device; 0: what is free
   bool prune = true;
+  bool prune_always = false;  // even where it is not expected to pay
   double tolerance = 0;
+  prune::Orders* orders = nullptr;  // lets calls on the same points share their spatial order
   kr_progress_fn progress = nullptr;
   void* progress_data = nullptr;
 };

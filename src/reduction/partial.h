@@ -118,6 +118,12 @@ class Selection {
   // No term above this can be taken. It may be NaN.
   double threshold() { return term_of(bar().key); }
 
+  // The worst of the k best so far. A buffer's threshold lags behind it.
+  double last_kept() {
+    if (buffered() && count() >= size_.kept) trim();
+    return threshold();
+  }
+
   void merge(Selection from);
 
   template <class T>

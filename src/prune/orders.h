@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/fork.h"
+#include "base/function_ref.h"
+
+namespace kr::prune {
+
+// Indices of rows or of columns.
+using Label = uint32_t;
+using Labels = std::vector<Label>;
+
+// The last few spatial orders that were worked out. Calls that are given the same one, through
+// Options::orders, order their points once. It changes no result, and is safe to share among
+// threads.
+class Orders {
+ public:
+  static constexpr int64_t kMostKept = 3;
+
+  // All that an order depends on. The coordinates go in as a hash, so a collision gives a poor
+  // order, but never other labels.
+  using Key = std::vector<int64_t>;
+
+  std::shared_ptr<const Labels> find_or_make(Key key, FunctionRef<Labels()> make);
+
+ private:
+  struct Kept {
+    Key key;
+    std::shared_ptr<const Labels> labels;
+  };
+
+  Mutex mutex_;
+  std::vector<Kept> kept_;  // the latest to be used comes last
+};
+
+}  // namespace kr::prune
