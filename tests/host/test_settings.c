@@ -73,6 +73,31 @@ static void a_malformed_variable_is_ignored_and_reported(void** state) {
   assert_false(diagnostics_say("KREDUCE_CACHE_KERNELS"));
 }
 
+static void default_devices_and_budget_serve_calls_that_name_none(void** state) {
+  (void)state;
+  kr_plan* plan = NULL;
+  kr_options* options = options_with_threads(1);
+  assert_int_equal(create_problem(1, &plan), KR_OK);
+  assert_int_equal(kr_setting_set("devices", "cpu,cpu", NULL), KR_ERR_OPTION);
+
+  setenv("KREDUCE_DEVICES", "cuda:999", 1);
+  set_setting("devices", NULL);
+  assert_int_equal(run_problem(plan, 1, 50, 50, 0, NULL), KR_ERR_DEVICE);
+  assert_int_equal(kr_options_set(options, "devices", "cpu", NULL), KR_OK);
+  assert_int_equal(run_problem(plan, 1, 50, 50, 0, options), KR_OK);
+  unsetenv("KREDUCE_DEVICES");
+  set_setting("devices", NULL);
+
+  set_setting("memory_budget", "1");
+  assert_int_equal(run_problem(plan, 1, 50, 50, 0, NULL), KR_ERR_MEMORY);
+  assert_int_equal(kr_options_set(options, "memory_budget", "10000000", NULL), KR_OK);
+  assert_int_equal(run_problem(plan, 1, 50, 50, 0, options), KR_OK);
+  set_setting("memory_budget", NULL);
+  assert_int_equal(run_problem(plan, 1, 50, 50, 0, NULL), KR_OK);
+  kr_options_destroy(options);
+  kr_plan_destroy(plan);
+}
+
 static void assert_default_folder(const char* expected) {
   set_setting("cache_dir", NULL);
   assert_setting("cache_dir", expected);
@@ -152,6 +177,7 @@ int main(void) {
       cmocka_unit_test_setup(misspelt_names_get_a_suggestion, start_cold),
       cmocka_unit_test_setup(settings_override_the_environment, start_cold),
       cmocka_unit_test_setup(a_malformed_variable_is_ignored_and_reported, start_cold),
+      cmocka_unit_test_setup(default_devices_and_budget_serve_calls_that_name_none, start_cold),
       cmocka_unit_test_setup(the_folder_comes_from_the_first_variable_that_gives_one, start_cold),
       cmocka_unit_test_setup(the_default_thread_count_follows_the_affinity, start_cold),
   };

@@ -1,0 +1,55 @@
+"""A reduction over some of its terms: states that can be merged in any order, then finished."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._buffers import Array, Buffers
+from ._convert import as_floats
+from ._library import c, call, call_for_integer
+from ._options import create_options
+from ._reduction import Reduction
+
+OutputType = tuple[tuple[int, ...], np.dtype[Any]]
+
+
+def state_width(op: Reduction) -> int:
+    return call_for_integer(c.kr_partial_width, op._plan.handle)
+
+
+def output_types(
+    op: Reduction, shapes: Sequence[tuple[int, ...]], dtype: np.dtype[Any]
+) -> list[OutputType]:
+    """The shapes and dtypes that inputs of these shapes give, or the error that they do."""
+    hollow = [np.broadcast_to(np.zeros((), dtype), shape) for shape in shapes]
+    return op._plan._prepare(hollow, 0)[1].allocations
+
+
+def run(
+    op: Reduction, arrays: Sequence[Any], offset: int, result_ndim: int, **options: object
+) -> Array:
+    """The state of the terms from `offset` on. One row of the result has `result_ndim` axes."""
+    inputs = as_floats([variable.name for variable in op.variables], arrays)
+    shape, _ = output_types(op, [array.shape for array in inputs], inputs[0].dtype)[0]
+    state = np.empty((*shape[:-result_ndim], state_width(op)), np.int64)
+    arguments = Buffers(*inputs), len(inputs), None, offset, Buffers(state)
+    call(c.kr_partial_run, op._plan.handle, *arguments, create_options(**options))
+    return state
+
+
+def merged(op: Reduction, states: Sequence[Array]) -> Array:
+    total = states[0].copy()
+    for state in states[1:]:
+        # A state that came over a network may lie anywhere in a message.
+        aligned = np.require(state, requirements="A")
+        call(c.kr_partial_merge, op._plan.handle, Buffers(total), Buffers(aligned), None)
+    return total
+
+
+def finish(op: Reduction, state: Array, row_types: Sequence[OutputType]) -> list[Array]:
+    """`row_types` describes one row of each output."""
+    outputs = [np.empty(state.shape[:-1] + shape, dtype) for shape, dtype in row_types]
+    aligned = Buffers(np.require(state, requirements="A"))
+    call(c.kr_partial_finish, op._plan.handle, aligned, Buffers(*outputs), len(outputs), None)
+    return outputs

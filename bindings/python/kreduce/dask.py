@@ -1,0 +1,194 @@
+"""Reductions over Dask arrays: one task per pair of chunks, and a tree of merges."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from . import _partial
+from ._buffers import Array
+from ._convert import _as_array
+from ._errors import ArgumentError, ShapeError
+from ._options import create_options
+from ._reduction import Reduction
+
+__all__ = ["reduce"]
+
+Chunks = tuple[int, ...]
+
+
+def reduce(
+    op: Reduction,
+    *arrays: Any,
+    threads: int = 1,
+    devices: str | Sequence[str] | None = None,
+    memory_budget: float | None = None,
+    prune: bool = True,
+    tolerance: float = 0.0,
+    split_every: int = 8,
+) -> Any:
+    """What ``op(*arrays)`` gives, as a lazy Dask array, or a pair for values and indices.
+
+    Args:
+        op: Any reduction but Dense and Diagonal, or a derivative of a Sum in a Vi or a Vj.
+        arrays: Dask arrays with any chunks, or anything else that `op` takes on the host.
+        threads: For each task. A worker already runs one task on each of its own threads.
+        devices: Where each task computes, named as its worker sees them.
+        memory_budget: A bound on each task's working memory, beyond its chunks and its state.
+        prune: Whether pairs that cannot change the result may be skipped.
+        tolerance: The error that skipping pairs may add.
+        split_every: How many states one task merges.
+    """
+    options = {
+        "threads": threads,
+        "devices": devices,
+        "memory_budget": memory_budget,
+        "prune": prune,
+        "tolerance": tolerance,
+    }
+    # Bad arguments are refused here, and not later on a worker.
+    create_options(**options)
+    if not isinstance(split_every, int) or split_every < 2:
+        raise ArgumentError(f"split_every must be a whole number, 2 or more, not {split_every!r}")
+    width = _partial.state_width(op)
+    inputs = _as_dask(op, arrays)
+    types = _partial.output_types(op, [array.shape for array in inputs], inputs[0].dtype)
+    kept, row_types = _rows_of(op, inputs[0].dtype)
+    result_ndim = len(row_types[0][0])
+
+    grid = _Grid(op, inputs, kept, types[0][0][: -result_ndim - 1])
+    run = functools.partial(_run, op, result_ndim, options)
+    states = grid.states(run, width)
+    merge = functools.partial(_merge, op)
+    state = da.reduction(
+        states,
+        _unchanged,
+        merge,
+        combine=merge,
+        axis=states.ndim - 2,
+        dtype=np.int64,
+        split_every=split_every,
+        name="kreduce-merge",
+        meta=np.empty((0,) * (states.ndim - 1), np.int64),
+    )
+    outputs = [_finished(op, state, row_types, which) for which in range(len(types))]
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _as_dask(op: Reduction, arrays: Sequence[Any]) -> list[Any]:
+    """Dask arrays of one float type, by the rules of a plain call."""
+    for variable, array in zip(op.variables, arrays, strict=False):
+        if isinstance(array, da.Array) and any(map(math.isnan, array.shape)):
+            raise ShapeError(
+                f"{variable.name} has chunks of unknown size: call its compute_chunk_sizes() first"
+            )
+    samples = [array._meta if isinstance(array, da.Array) else array for array in arrays]
+    inputs = []
+    for variable, array, sample in zip(
+        op.variables, arrays, op._plan._convert(samples, 0), strict=False
+    ):
+        if isinstance(array, da.Array) and variable.category != "unused":
+            lazy = array.astype(sample.dtype)
+            inputs.append(lazy if lazy.ndim else lazy[None])
+        else:
+            inputs.append(da.from_array(_as_array(variable.name, sample), chunks=-1))
+    return inputs
+
+
+def _rows_of(op: Reduction, dtype: np.dtype[Any]) -> tuple[str, list[_partial.OutputType]]:
+    """Whether the outputs' rows go with "Vi" or "Vj", and the type of one row of each output."""
+    rows = {"Vi": (2,), "Vj": (3,)}
+    shapes = [(*rows.get(variable.category, ()), variable.dim) for variable in op.variables]
+    types = _partial.output_types(op, shapes, dtype)
+    count = types[0][0][0]
+    declared = {variable.category for variable in op.variables}
+    kept = "Vj" if count == 3 or (count == 1 and "Vi" in declared) else "Vi"
+    return kept, [(shape[1:], output_dtype) for shape, output_dtype in types]
+
+
+class _Grid:
+    """The inputs, cut so that their chunks line up along the batch, the rows and the columns."""
+
+    def __init__(self, op: Reduction, inputs: list[Any], kept: str, batch: Chunks) -> None:
+        self._batch = [f"batch{axis}" for axis in range(-len(batch), 0)]
+        self._inputs = []
+        self._chunks: dict[str, Chunks] = {"rows": (1,), "columns": (1,)}
+        extents = dict(zip(self._batch, batch, strict=True))
+        found: dict[str, list[Chunks]] = {axis: [(extent,)] for axis, extent in extents.items()}
+        for position, (variable, array) in enumerate(zip(op.variables, inputs, strict=True)):
+            points = {"Vi": ["columns"], "Vj": ["columns"], kept: ["rows"]}
+            last = [*points.get(variable.category, []), f"components{position}"]
+            axes = [f"batch{axis}" for axis in range(len(last) - array.ndim, 0)] + last
+            # What broadcasts, or what a gradient sums over, goes whole to every task.
+            for at, (axis, extent) in enumerate(zip(axes, array.shape, strict=True)):
+                if axis in ("rows", "columns") or extents.get(axis) == extent:
+                    found.setdefault(axis, []).append(array.chunks[at])
+                else:
+                    axes[at] = f"whole{position}.{at}"
+            self._inputs.append((array, axes))
+        # Cutting at every input's edges could leave slivers, so the finest input decides.
+        self._chunks.update({axis: max(chunks, key=len) for axis, chunks in found.items()})
+
+    def states(self, run: Any, width: int) -> Any:
+        """[batch..., rows, column chunks, width]"""
+        columns = self._chunks["columns"]
+        offsets = da.from_array(np.cumsum((0, *columns[:-1])), chunks=1)
+        arguments = [offsets, ["columns"]]
+        for array, axes in self._inputs:
+            arguments += [array.rechunk([self._chunks.get(axis, -1) for axis in axes]), axes]
+        kept = [*self._batch, "rows"]
+        return da.blockwise(
+            run,
+            [*kept, "columns", "width"],
+            *arguments,
+            new_axes={"width": width} | self._undeclared(),
+            adjust_chunks={"columns": 1} | {axis: self._chunks[axis] for axis in kept},
+            align_arrays=False,
+            concatenate=True,
+            token="kreduce-state",
+            meta=np.empty((0,) * (len(kept) + 2), np.int64),
+        )
+
+    def _undeclared(self) -> dict[str, int]:
+        """A formula with no variable over the rows gives one row."""
+        return {} if any("rows" in axes for _, axes in self._inputs) else {"rows": 1}
+
+
+def _run(
+    op: Reduction, result_ndim: int, options: dict[str, Any], offset: Array, *blocks: Array
+) -> Array:
+    return _partial.run(op, blocks, int(offset[0]), result_ndim, **options)[..., None, :]
+
+
+def _unchanged(states: Array, axis: object, keepdims: bool) -> Array:
+    return states
+
+
+def _merge(op: Reduction, states: Array, axis: object, keepdims: bool) -> Array:
+    state = _partial.merged(op, list(np.moveaxis(states, -2, 0)))
+    return state[..., None, :] if keepdims else state
+
+
+def _finish(op: Reduction, types: list[_partial.OutputType], which: int, state: Array) -> Array:
+    return _partial.finish(op, state, types)[which]
+
+
+def _finished(op: Reduction, state: Any, types: list[_partial.OutputType], which: int) -> Any:
+    shape, dtype = types[which]
+    rows = [f"rows{axis}" for axis in range(state.ndim - 1)]
+    new_axes = {f"result{axis}": extent for axis, extent in enumerate(shape)}
+    return da.blockwise(
+        functools.partial(_finish, op, types, which),
+        [*rows, *new_axes],
+        state,
+        [*rows, "width"],
+        new_axes=new_axes,
+        concatenate=True,
+        token="kreduce-finish",
+        meta=np.empty((0,) * (len(rows) + len(shape)), dtype),
+    )
