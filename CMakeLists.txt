@@ -5,6 +5,7 @@ project(kreduce VERSION 0.1.0 LANGUAGES C CXX
 option(KREDUCE_BUILD_TESTS "Build the C and C++ tests" OFF)
 option(KREDUCE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(KREDUCE_WERROR "Treat compiler warnings as errors" OFF)
+option(KREDUCE_UNITY_BUILD "Compile each folder as one file, which is quicker from scratch" OFF)
 set(KREDUCE_SANITIZE "" CACHE STRING "Sanitizers for every target: address,undefined or thread")
 
 include(GNUInstallDirs)
@@ -16,8 +17,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(kreduce_objects OBJECT ${sources})
 set_target_properties(kreduce_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-# With CMAKE_UNITY_BUILD, each folder is one translation unit: most of the time goes on headers.
-set_target_properties(kreduce_objects PROPERTIES UNITY_BUILD_MODE GROUP)
+set_target_properties(kreduce_objects PROPERTIES UNITY_BUILD ${KREDUCE_UNITY_BUILD}
+                                                 UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" folder ${source})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})

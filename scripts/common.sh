@@ -96,28 +96,32 @@ need_conda_packages() {
 need_compiler() {
   need_packages g++ gcc cmake ninja-build ccache pkgconf \
     llvm-19-dev libffi-dev libxxhash-dev libzstd-dev zlib1g-dev
-  cmake_options=("-DKREDUCE_WERROR=${KREDUCE_WERROR:-OFF}")
+  cmake_options=("-DKREDUCE_WERROR=${KREDUCE_WERROR:-OFF}"
+    "-DKREDUCE_UNITY_BUILD=${KREDUCE_UNITY_BUILD:-OFF}")
   if command -v ccache >/dev/null; then
     cmake_options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
   fi
 }
 
-# configure FOLDER [CMAKE_OPTION...], after need_compiler. Does nothing if the options are unchanged.
-configure() {
-  local folder=$1 options=(-G Ninja "${cmake_options[@]}" "${@:2}")
-  local stamp=$folder/configured-with
-  if [[ -e $folder/build.ninja && -e $stamp && $(<"$stamp") == "$root ${options[*]}" ]]; then
-    return
-  fi
-  cmake -S "$root" -B "$folder" --log-level=WARNING "${options[@]}"
-  printf '%s\n' "$root ${options[*]}" >"$stamp"
+# Whether FOLDER was configured for this checkout, and its cache holds each -DNAME=VALUE.
+is_configured() {
+  local option cached
+  [[ -e $1/build.ninja ]] || return
+  cached=$(sed -E 's/^([^:=]+):[A-Z]+=/-D\1=/' "$1/CMakeCache.txt")
+  for option in "-DCMAKE_HOME_DIRECTORY=$root" "${@:2}"; do
+    grep -qxF -- "$option" <<<"$cached" || return
+  done
 }
+
+run_cmake() { is_configured "$@" || cmake -S "$root" -B "$1" --log-level=WARNING -G Ninja "${@:2}"; }
+
+# configure FOLDER [-DNAME=VALUE...], after need_compiler.
+configure() { exclusively "$1/lock" run_cmake "$1" "${cmake_options[@]}" "${@:2}"; }
 
 # build_targets FOLDER TARGET...
 build_targets() {
-  local folder=$1
-  shift
-  cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
+  exclusively "$1/lock" cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+    --target "${@:2}"
 }
 
 # build_library [CMAKE_OPTION...]: builds build/libkreduce.so, and points Python at the checkout.
@@ -165,4 +169,13 @@ make_scratch() {
   scratch=$(mktemp -d)
   trap 'rm -rf -- "$scratch"' EXIT
   export KREDUCE_CACHE_DIR=$scratch/cache
+}
+
+# code_blocks PAGE LANGUAGE: prints the page's blocks in that language as one program, for a suite
+# to run. The suite "docs" runs the pages that no suite names in this way.
+code_blocks() {
+  awk -v fence="\`\`\`$2" '
+    /^ *```/ { inside = !inside && $1 == fence; indent = index($0, "`"); found += inside; next }
+    inside { print substr($0, indent) }
+    END { exit !found }' "$root/$1" || die "$1 has no block in $2"
 }

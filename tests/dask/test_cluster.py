@@ -42,7 +42,7 @@ def test_every_reduction_survives_a_worker_that_is_killed(client, tmp_path):
     for op in map(reduction_named, REDUCING):
         results = reduce(op, da.from_array(x, (50, 2)), fatal, b, s, split_every=2), op(x, y, b, s)
         for gathered, result in zip((lazy, whole), results, strict=True):
-            gathered += result if isinstance(result, tuple) else [result]
+            gathered.extend(result if isinstance(result, tuple) else [result])
     before = set(client.run(os.getpid).values())
     assert_same(tuple(lazy), tuple(whole), scheduler=client)
     assert mark.exists()

@@ -14,7 +14,7 @@ add_subdirectory(simulator/ptx)
 # Alone in its folder, which tests/with-simulated-gpus puts on the loader's path.
 file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.cpp)
 add_library(simulated_cuda SHARED ${simulator_sources})
-set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 UNITY_BUILD ON
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/simulated)
 target_compile_options(simulated_cuda PRIVATE -O1)  # It is quick to build, and not what is slow.
 target_link_libraries(simulated_cuda PRIVATE ptx_interpreter gpu_headers Threads::Threads)

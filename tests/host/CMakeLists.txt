@@ -32,6 +32,7 @@ host_test(traps "" host_traps)
 # Cases that the C API cannot bring about at will.
 file(GLOB internals CONFIGURE_DEPENDS internals/*.cpp)
 add_executable(host_internals ${internals})
+set_target_properties(host_internals PROPERTIES UNITY_BUILD ON)
 target_link_libraries(host_internals PRIVATE host_support kreduce_objects)
 target_link_options(host_internals PRIVATE LINKER:--gc-sections)
 host_test(disk_store "address" host_internals disk_store)

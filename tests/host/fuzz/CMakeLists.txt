@@ -11,5 +11,6 @@ if(KREDUCE_SANITIZE MATCHES fuzzer)
                  ${src}/plan/recipe_text.cpp)
   target_link_libraries(host_fuzz PRIVATE host_fuzz_target ${KREDUCE_ZLIB})
   target_link_options(host_fuzz PRIVATE -fsanitize=fuzzer)
-  set_target_properties(host_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_target_properties(host_fuzz PROPERTIES UNITY_BUILD ON
+                                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ptx_interpreter STATIC ${sources})
-set_target_properties(ptx_interpreter PROPERTIES POSITION_INDEPENDENT_CODE ON
+set_target_properties(ptx_interpreter PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(ptx_interpreter INTERFACE ..)
 # A register is read as whatever type the instruction names, and a warp's lanes are a vector loop.
