@@ -153,4 +153,13 @@ Tensor to_tensor(const kr_buffer& buffer, BufferName name, Accepts accepts) {
   return tensor;
 }
 
+Tensor to_tensor_of(Dtype dtype, std::string_view like, const kr_buffer& buffer, BufferName name) {
+  const Tensor tensor = to_tensor(buffer, name, Accepts::Floats);
+  if (tensor.dtype != dtype) {
+    refuse(KR_ERR_DTYPE, name, "is ", name_of(tensor.dtype), " but ", like, " is ", name_of(dtype),
+           ": cast them to one dtype");
+  }
+  return tensor;
+}
+
 }  // namespace kr

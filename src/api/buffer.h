@@ -28,4 +28,7 @@ Tensor describe(const kr_buffer& buffer, BufferName name, Accepts accepts);
 // are replaced with packed ones, since array libraries put anything there.
 Tensor to_tensor(const kr_buffer& buffer, BufferName name, Accepts accepts);
 
+// Floats that must have the dtype of the buffer called `like`.
+Tensor to_tensor_of(Dtype dtype, std::string_view like, const kr_buffer& buffer, BufferName name);
+
 }  // namespace kr

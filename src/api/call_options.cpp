@@ -4,9 +4,9 @@
 
 namespace kr {
 
-const Options& values_of(const kr_options* options) {
-  static constinit const Options kDefaults;
-  return options == nullptr ? kDefaults : options->values;
+const kr_options& values_of(const kr_options* options) {
+  static constinit const kr_options kDefaults;
+  return options == nullptr ? kDefaults : *options;
 }
 
 CallOptions::CallOptions(const kr_options* options, FloatEnvironment& environment)

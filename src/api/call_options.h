@@ -6,15 +6,16 @@
 
 #include "api/float_environment.h"
 #include "device/options.h"
+#include "solve/solver_options.h"
 
-struct kr_options {
-  kr::Options values;
+struct kr_options : kr::Options {
+  kr::solve::SolverOptions solver;
 };
 
 namespace kr {
 
 // The defaults if `options` is null.
-const Options& values_of(const kr_options* options);
+const kr_options& values_of(const kr_options* options);
 
 // The options of a call that computes, with the process's settings for those that are not set. The
 // user's progress callback runs in the user's own floating-point environment.
@@ -25,11 +26,12 @@ class CallOptions {
   CallOptions& operator=(const CallOptions&) = delete;
 
   const Options& values() const { return wrapped_ ? *wrapped_ : given_; }
+  const solve::SolverOptions& solver() const { return given_.solver; }
 
  private:
   static int32_t report(double done, void* self);
 
-  const Options& given_;
+  const kr_options& given_;
   FloatEnvironment& environment_;
   kr_progress_fn callback_;
   void* user_data_;

@@ -16,6 +16,7 @@
 #include "cpu/host.h"
 #include "formula/operators.h"
 #include "reduction/reduction.h"
+#include "solve/report.h"
 
 using kr::guarded;
 using kr::required;
@@ -39,13 +40,14 @@ std::span<const kr::NamedEntry> find_list(const char* name) {
   if (kind == "operators") return kr::operator_list();
   if (kind == "reductions") return kr::reduction_list();
   if (kind == "kernels") return kr::kernel_list();
+  if (kind == "report_values") return kr::solve::report_value_list();
   if (kind == "instruction_sets") {
     static const auto* list = new std::vector(instruction_set_list());
     return *list;
   }
   kr::fail(KR_ERR_ARGUMENT, "there is no list named \"", kind,
-           "\": the lists are options, settings, statistics, operators, reductions, kernels and "
-           "instruction_sets");
+           "\": the lists are options, settings, statistics, operators, reductions, kernels, "
+           "instruction_sets and report_values");
 }
 
 }  // namespace

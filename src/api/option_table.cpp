@@ -25,21 +25,69 @@ bool set_number(Number& field, std::string_view value,
   return true;
 }
 
-bool set_prune(Options& options, std::string_view value) {
-  const bool on = value == "true" || value == "1";
-  if (!on && value != "false" && value != "0") return false;
-  options.prune = on;
+template <class Number>
+bool set_number_or_auto(std::optional<Number>& field, std::string_view value) {
+  Number number{};
+  if (value != "auto" && !set_number(number, value)) return false;
+  field = value == "auto" ? std::nullopt : std::optional(number);
   return true;
 }
 
-bool set_instruction_set(Options& options, std::string_view value) {
+template <class Number>
+std::string get_number_or_auto(const std::optional<Number>& field) {
+  return field ? cat(*field) : "auto";
+}
+
+constexpr std::array kMethodNames = {"auto", "cholesky", "cg"};
+constexpr std::array kPreconditionerNames = {"auto", "pivoted_cholesky", "nystrom", "none"};
+
+template <class Choice>
+bool set_choice(Choice& field, std::span<const char* const> names, std::string_view value) {
+  const auto found = std::ranges::find(names, value);
+  if (found == names.end()) return false;
+  field = static_cast<Choice>(found - names.begin());
+  return true;
+}
+
+bool set_probes(kr_options& options, std::string_view value) {
+  constexpr int64_t kMostProbes = 4096;
+  int64_t probes = 0;
+  if (!set_number(probes, value, kMostProbes) || probes < 2) return false;
+  options.solver.probes = probes;
+  return true;
+}
+
+std::optional<std::string> parse_name(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional<std::string>(text);
+}
+
+bool set_switch(bool& field, std::string_view value) {
+  const bool on = value == "true" || value == "1";
+  if (!on && value != "false" && value != "0") return false;
+  field = on;
+  return true;
+}
+
+bool set_prune(kr_options& options, std::string_view value) {
+  const bool always = value == "always";
+  if (!set_switch(options.prune, always ? "true" : value)) return false;
+  options.prune_always = always;
+  return true;
+}
+
+std::string get_prune(const kr_options& options) {
+  if (options.prune_always) return "always";
+  return options.prune ? "true" : "false";
+}
+
+bool set_instruction_set(kr_options& options, std::string_view value) {
   const auto at = static_cast<size_t>(std::ranges::find(kIsaNames, value) - kIsaNames.begin());
   if (at == kIsaNames.size() && value != "auto") return false;
   options.instruction_set = value == "auto" ? std::nullopt : std::optional(static_cast<Isa>(at));
   return true;
 }
 
-std::string get_instruction_set(const Options& options) {
+std::string get_instruction_set(const kr_options& options) {
   const auto& isa = options.instruction_set;
   return isa ? kIsaNames[static_cast<size_t>(*isa)] : "auto";
 }
@@ -54,8 +102,8 @@ std::string get_list(const std::vector<Item>& items, Print print) {
 struct Option {
   NamedEntry entry;
   const char* takes;
-  bool (*set)(Options&, std::string_view);
-  std::string (*get)(const Options&);
+  bool (*set)(kr_options&, std::string_view);
+  std::string (*get)(const kr_options&);
 };
 
 constexpr std::array kOptions = {
@@ -63,8 +111,8 @@ constexpr std::array kOptions = {
             "The most threads that a call uses. 0 (the default) leaves it to the "
             "setting of the same name."},
            "a whole number, 0 or more",
-           [](Options& o, std::string_view value) { return set_number(o.threads, value); },
-           [](const Options& o) { return cat(o.threads); }},
+           [](kr_options& o, std::string_view value) { return set_number(o.threads, value); },
+           [](const kr_options& o) { return cat(o.threads); }},
     Option{{"instruction_set",
             "The widest instruction set to generate code for: sse2, avx2, "
             "avx512 or neon. auto (the default) takes the machine's best."},
@@ -75,45 +123,121 @@ constexpr std::array kOptions = {
             "The number of the first point, in returned indices and in ranges: 0 "
             "(the default) or 1."},
            "0 or 1",
-           [](Options& o, std::string_view value) { return set_number(o.index_base, value, 1); },
-           [](const Options& o) { return cat(o.index_base); }},
+           [](kr_options& o, std::string_view value) { return set_number(o.index_base, value, 1); },
+           [](const kr_options& o) { return cat(o.index_base); }},
     Option{{"devices",
             "Where to compute: cpu or cuda:N, between commas. Empty (the default) means "
             "the setting devices, or else where the data is. Several devices share the rows of a "
             "call."},
            kDeviceListForm,
-           [](Options& o, std::string_view value) {
+           [](kr_options& o, std::string_view value) {
              return set_list(o.devices, value, parse_device, Repeats::Refuse);
            },
-           [](const Options& o) { return get_list(o.devices, device_name); }},
+           [](const kr_options& o) { return get_list(o.devices, device_name); }},
     Option{{"stream",
             "The CUDA streams whose work comes before the call's, as decimal handles between "
             "commas, at most one for each device. 0, 1 (legacy) and 2 (per thread) stand for that "
             "stream of every other device. Empty (the default) means the legacy stream."},
            "a list of stream handles, in decimal",
-           [](Options& o, std::string_view value) {
+           [](kr_options& o, std::string_view value) {
              return set_list(o.streams, value, parse_number<uintptr_t>, Repeats::Drop);
            },
-           [](const Options& o) { return get_list(o.streams, std::identity()); }},
+           [](const kr_options& o) { return get_list(o.streams, std::identity()); }},
     Option{{"memory_budget",
             "The most working memory that a call may take on each device, in bytes. 0 (the "
             "default) means the setting memory_budget, or else no bound on the CPU and most of "
             "what is free on a GPU."},
            "a whole number of bytes, 0 or more",
-           [](Options& o, std::string_view value) { return set_number(o.memory_budget, value); },
-           [](const Options& o) { return cat(o.memory_budget); }},
+           [](kr_options& o, std::string_view value) { return set_number(o.memory_budget, value); },
+           [](const kr_options& o) { return cat(o.memory_budget); }},
     Option{{"prune",
-            "true (the default) permits skipping pairs that cannot change the result. "
-            "This release evaluates every pair."},
-           "true, false, 1 or 0",
+            "true (the default) skips pairs that cannot change the result, where a sample says "
+            "that it pays. always does so wherever the formula allows."},
+           "true, false, 1, 0 or always",
            set_prune,
-           [](const Options& o) { return cat(o.prune ? "true" : "false"); }},
+           get_prune},
     Option{{"tolerance",
-            "The error that skipping pairs is permitted to cause; 0 by default. This "
-            "release evaluates every pair."},
+            "Lets pruning add to each sum an error of at most this times the sum of the magnitudes "
+            "of its terms. 0 (the default) skips only what is exactly 0 or below rounding."},
            "a finite number, 0 or more",
-           [](Options& o, std::string_view value) { return set_number(o.tolerance, value); },
-           [](const Options& o) { return cat(o.tolerance); }},
+           [](kr_options& o, std::string_view value) { return set_number(o.tolerance, value); },
+           [](const kr_options& o) { return cat(o.tolerance); }},
+    Option{{"solve_tolerance",
+            "The residual that a solver aims for, relative to each right-hand side. auto (the "
+            "default) depends on the solver and the dtype."},
+           "auto, or a finite number, 0 or more",
+           [](kr_options& o, std::string_view value) {
+             return set_number_or_auto(o.solver.tolerance, value);
+           },
+           [](const kr_options& o) { return get_number_or_auto(o.solver.tolerance); }},
+    Option{{"max_iterations",
+            "The most iterations of conjugate gradients for one system. auto (the default) leaves "
+            "it to the solver."},
+           "auto, or a whole number, 0 or more",
+           [](kr_options& o, std::string_view value) {
+             return set_number_or_auto(o.solver.max_iterations, value);
+           },
+           [](const kr_options& o) { return get_number_or_auto(o.solver.max_iterations); }},
+    Option{{"method",
+            "cholesky stores the matrix and factorises it, and cg never stores it. auto (the "
+            "default) chooses by size and memory."},
+           "auto, cholesky or cg",
+           [](kr_options& o, std::string_view value) {
+             return set_choice(o.solver.method, kMethodNames, value);
+           },
+           [](const kr_options& o) {
+             return cat(kMethodNames[static_cast<size_t>(o.solver.method)]);
+           }},
+    Option{{"preconditioner",
+            "pivoted_cholesky picks each point by what is left of the diagonal, nystrom picks them "
+            "uniformly, and none turns it off. auto is the default."},
+           "auto, pivoted_cholesky, nystrom or none",
+           [](kr_options& o, std::string_view value) {
+             return set_choice(o.solver.preconditioner, kPreconditionerNames, value);
+           },
+           [](const kr_options& o) {
+             return cat(kPreconditionerNames[static_cast<size_t>(o.solver.preconditioner)]);
+           }},
+    Option{{"preconditioner_rank",
+            "The most points in the preconditioner. auto (the default) adds them while that saves "
+            "time."},
+           "auto, or a whole number, 0 or more",
+           [](kr_options& o, std::string_view value) {
+             return set_number_or_auto(o.solver.preconditioner_rank, value);
+           },
+           [](const kr_options& o) { return get_number_or_auto(o.solver.preconditioner_rank); }},
+    Option{{"probes",
+            "How many random vectors estimate a log-determinant and its gradient; 15 by default."},
+           "a whole number from 2 to 4096",
+           set_probes,
+           [](const kr_options& o) { return cat(o.solver.probes); }},
+    Option{{"seed", "Decides the probes, pivots and centres that solvers draw; 0 by default."},
+           "a whole number, 0 or more",
+           [](kr_options& o, std::string_view value) { return set_number(o.solver.seed, value); },
+           [](const kr_options& o) { return cat(o.solver.seed); }},
+    Option{{"fixed",
+            "The parameters that the fit of a Gaussian process leaves as they are, between commas; "
+            "noise may be one. Empty by default."},
+           "a list of names",
+           [](kr_options& o, std::string_view value) {
+             return set_list(o.solver.fixed, value, parse_name, Repeats::Drop);
+           },
+           [](const kr_options& o) { return get_list(o.solver.fixed, std::identity()); }},
+    Option{{"fit_iterations",
+            "The most steps that the fit of a Gaussian process takes; 50 by default."},
+           "a whole number, 0 or more",
+           [](kr_options& o, std::string_view value) {
+             return set_number(o.solver.fit_iterations, value);
+           },
+           [](const kr_options& o) { return cat(o.solver.fit_iterations); }},
+    Option{{"standardize",
+            "true centres each target and scales it to variance 1 before a model is fitted; "
+            "predictions undo that. false by default."},
+           "true, false, 1 or 0",
+           [](kr_options& o, std::string_view value) {
+             return set_switch(o.solver.standardize, value);
+           },
+           [](const kr_options& o) { return cat(o.solver.standardize ? "true" : "false"); }},
 };
 
 const Option& find_option(std::string_view name) {
@@ -134,14 +258,14 @@ std::span<const NamedEntry> option_list() {
   return kEntries;
 }
 
-void set_option(Options& options, std::string_view name, std::string_view value) {
+void set_option(kr_options& options, std::string_view name, std::string_view value) {
   const Option& option = find_option(name);
   if (!option.set(options, value)) {
     fail(KR_ERR_OPTION, "the option ", name, " takes ", option.takes, ", not \"", value, "\"");
   }
 }
 
-std::string get_option(const Options& options, std::string_view name) {
+std::string get_option(const kr_options& options, std::string_view name) {
   return find_option(name).get(options);
 }
 

@@ -4,15 +4,15 @@
 #include <string>
 #include <string_view>
 
+#include "api/call_options.h"
 #include "base/names.h"
-#include "device/options.h"
 
 namespace kr {
 
 std::span<const NamedEntry> option_list();
 
 // Both throw KR_ERR_OPTION. A refused value changes nothing, and whatever get gives, set takes.
-void set_option(Options& options, std::string_view name, std::string_view value);
-std::string get_option(const Options& options, std::string_view name);
+void set_option(kr_options& options, std::string_view name, std::string_view value);
+std::string get_option(const kr_options& options, std::string_view name);
 
 }  // namespace kr

@@ -20,8 +20,7 @@ void kr_options_destroy(kr_options* options) { delete options; }
 kr_status kr_options_set(kr_options* options, const char* name, const char* value,
                          kr_error** error) {
   return guarded(error, [&] {
-    kr::set_option(required(options, "options")->values, required(name, "name"),
-                   required(value, "value"));
+    kr::set_option(*required(options, "options"), required(name, "name"), required(value, "value"));
   });
 }
 
@@ -36,7 +35,7 @@ kr_status kr_options_get(const kr_options* options, const char* name, char** val
 kr_status kr_options_set_progress(kr_options* options, kr_progress_fn callback, void* user_data,
                                   kr_error** error) {
   return guarded(error, [&] {
-    kr::Options& values = required(options, "options")->values;
+    kr::Options& values = *required(options, "options");
     values.progress = callback;
     values.progress_data = user_data;
   });

@@ -17,6 +17,7 @@
 #include "cpu/thread_pool.h"
 #include "cpu/workspace.h"
 #include "cuda/process.h"
+#include "solve/lapack.h"
 
 namespace kr {
 namespace {
@@ -57,6 +58,7 @@ std::string diagnostics() {
   std::string text = cat("kreduce " KREDUCE_VERSION ", ABI ", KR_ABI_VERSION, "\n");
   text += cat("compiler: ", cpu::describe_compiler(), "\n", describe_processor());
   text += cuda::describe_devices();
+  text += solve::Lapack::describe();
   text += describe_disk();
   text += cat("kernels in memory: ", statistic("loaded_kernels"), " of ", cache_kernels_setting());
   text += "\n";

@@ -60,6 +60,15 @@ Level level_in(const Step& step, Category category) {
 
 Plan::Plan(Recipe recipe, bool unfinished)
     : recipe_(std::move(recipe)), program_(reduction_program(recipe_)) {
+  build(unfinished);
+}
+
+Plan::Plan(Recipe recipe, ParsedFormula formula)
+    : recipe_(std::move(recipe)), program_(reduction_program(recipe_, std::move(formula))) {
+  build(false);
+}
+
+void Plan::build(bool unfinished) {
   for (const Derivation derivation : recipe_.derivations) differentiate(program_, derivation);
   if (unfinished) leave_unfinished(program_);
   for (const ArrayId input : program_.inputs) inputs_.push_back(program_.arrays[input]);

@@ -21,6 +21,8 @@ struct Stage {
 class Plan {
  public:
   explicit Plan(Recipe recipe) : Plan(std::move(recipe), false) {}
+  // For a formula that the library has built. The recipe gives the rest, and cannot be saved.
+  Plan(Recipe recipe, ParsedFormula formula);
   ~Plan() { delete unfinished_.load(); }
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
@@ -39,6 +41,7 @@ class Plan {
 
  private:
   Plan(Recipe recipe, bool unfinished);
+  void build(bool unfinished);
 
   Recipe recipe_;
   Program program_;

@@ -86,7 +86,10 @@ std::vector<ArrayId> Program::reads(const Step& step) const {
 }
 
 Program reduction_program(const Recipe& recipe) {
-  ParsedFormula parsed = parse(recipe.formula, recipe.aliases, recipe.formula2);
+  return reduction_program(recipe, parse(recipe.formula, recipe.aliases, recipe.formula2));
+}
+
+Program reduction_program(const Recipe& recipe, ParsedFormula parsed) {
   const NamedReduction request = requested(recipe, parsed);
   const Reduction& reduction = find_reduction(request.name);
   check_arguments(reduction, request, parsed.weight != kNoNode);

@@ -70,5 +70,6 @@ struct Program {
 
 // The recipe's reduction, without its derivations.
 Program reduction_program(const Recipe& recipe);
+Program reduction_program(const Recipe& recipe, ParsedFormula parsed);
 
 }  // namespace kr

@@ -1,0 +1,56 @@
+#include "api/training_data.h"
+
+#include "api/guard.h"
+#include "api/plan_handle.h"
+#include "solve/kernel.h"
+
+namespace kr {
+
+TrainingData::TrainingData(const kr_plan* kernel_plan, const kr_buffer* points,
+                           const kr_buffer* targets, const kr_buffer* values, int64_t n_values,
+                           bool parameters_may_be_absent)
+    : kernel(required(kernel_plan, "kernel")->plan),
+      x(to_tensor(*required(points, "x"), {"", "x"}, Accepts::Floats)),
+      y(read(*required(targets, "y"), {"", "y"})) {
+  solve::check_kernel(kernel);
+  const int64_t dim = kernel.inputs()[0].dim;
+  if (x.shape.ndim != 2 || x.shape[1] != dim || x.shape[0] == 0) {
+    fail(KR_ERR_SHAPE, "x has shape ", to_string(x.shape), " but must have shape [N, ", dim,
+         "], with at least one point");
+  }
+  if (y.shape.ndim != 2 || y.shape[0] != x.shape[0] || y.shape[1] == 0) {
+    fail(KR_ERR_SHAPE, "y has shape ", to_string(y.shape), " but must have shape [", x.shape[0],
+         ", T], with at least one target");
+  }
+  const auto declared = kernel.inputs().subspan(2);
+  if (n_values != std::ssize(declared)) {
+    fail(KR_ERR_ARGUMENT, "the kernel takes ", declared.size(),
+         declared.size() == 1 ? " parameter" : " parameters", ", not ", n_values);
+  }
+  for (const Variable& variable : declared) {
+    const kr_buffer& buffer = required(values, "parameters")[parameters.size()];
+    const Shape shape{1, {variable.dim}};
+    const Tensor value = parameters_may_be_absent && buffer.data == nullptr
+                             ? packed_tensor(x.dtype, shape)
+                             : read(buffer, {"the parameter ", variable.name});
+    if (value.shape != shape) {
+      fail(KR_ERR_SHAPE, "the parameter ", variable.name, " has shape ", to_string(value.shape),
+           " but must have shape ", to_string(shape));
+    }
+    parameters.push_back(value);
+  }
+}
+
+Tensor TrainingData::read(const kr_buffer& buffer, BufferName name) const {
+  return to_tensor_of(x.dtype, "x", buffer, name);
+}
+
+std::vector<Tensor> TrainingData::tensors() const {
+  std::vector<Tensor> all = {x, y};
+  for (const Tensor& parameter : parameters) {
+    if (parameter.data != nullptr) all.push_back(parameter);
+  }
+  return all;
+}
+
+}  // namespace kr

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <kreduce/kreduce.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "api/buffer.h"
+#include "plan/plan.h"
+
+namespace kr {
+
+// The arguments that every regression takes, checked against the kernel and each other.
+class TrainingData {
+ public:
+  // If `parameters_may_be_absent`, one whose data is NULL gives a tensor without data.
+  TrainingData(const kr_plan* kernel_plan, const kr_buffer* points, const kr_buffer* targets,
+               const kr_buffer* values, int64_t n_values, bool parameters_may_be_absent = false);
+
+  // Another buffer of the call, which must have the dtype of x.
+  Tensor read(const kr_buffer& buffer, BufferName name) const;
+
+  // x, y and the parameters that are present.
+  std::vector<Tensor> tensors() const;
+
+  const Plan& kernel;
+  Tensor x;  // [N, D], with N > 0
+  Tensor y;  // [N, T], with T > 0
+  std::vector<Tensor> parameters;
+};
+
+}  // namespace kr

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "solve/matrix.h"
+#include "solve/report.h"
+#include "solve/solver_call.h"
+
+namespace kr::solve {
+
+using Columns = MatrixView<double>;
+
+// A symmetric positive definite matrix A, known by its products with packed columns.
+class LinearSystem {
+ public:
+  // out = A v
+  virtual void apply(Columns v, Columns out) = 0;
+  // out = inverse(P) r, for a symmetric positive definite P that resembles A.
+  virtual void precondition(Columns r, Columns out);
+
+  // The dtype that apply() computes in. Directions and solutions are rounded to it.
+  Dtype dtype = Dtype::Float64;
+  // Bounds the error of apply() on a unit vector, if more is known than that the dtype rounds. It
+  // tells an indefinite matrix from one that is singular to working precision.
+  double noise = 0;
+
+ protected:
+  ~LinearSystem() = default;
+};
+
+struct StoppingRule {
+  double tolerance;  // on |b - Ax| / |b|, for each column
+  int64_t max_iterations;
+
+  // The call's options, or else these defaults.
+  static StoppingRule of(const SolverCall& call, double tolerance, int64_t max_iterations = 1000) {
+    return {call.solver.tolerance.value_or(tolerance),
+            call.solver.max_iterations.value_or(max_iterations)};
+  }
+};
+
+// The coefficients of one column, up to its first restart. They give the Lanczos matrix.
+struct Recurrence {
+  double first_product = 0;    // r' inverse(P) r, at the start
+  std::vector<double> steps;   // along each direction
+  std::vector<double> ratios;  // of each r' inverse(P) r to the one before
+};
+
+// Solves A x = b by preconditioned conjugate gradients, each column by itself but with one product
+// for all. x holds a first guess, and gets the best solution that was found. The report has
+// `converged`, `iterations` and the true `residual`. Throws KR_ERR_INDEFINITE, KR_ERR_NOT_FINITE.
+Report conjugate_gradients(SolverCall& call, LinearSystem& system, Columns b, Columns x,
+                           StoppingRule rule, std::vector<Recurrence>* recurrences = nullptr);
+
+// The inner product of each column of a with that of b, over all shards.
+std::vector<double> column_products(SolverCall& call, Columns a, Columns b);
+
+}  // namespace kr::solve

@@ -1,0 +1,42 @@
+#pragma once
+
+// Dense linear algebra in float or double, as tiles of LAPACK calls on the call's threads. So it
+// can be cancelled, and its bits do not depend on the number of threads. For a transpose, or to
+// solve from the right, pass transposed views.
+
+#include "solve/matrix.h"
+#include "solve/solver_call.h"
+
+namespace kr::solve {
+
+// c = alpha a b + beta c. If beta is 0, c is not read.
+template <class T>
+void multiply(SolverCall& call, MatrixView<T> c, MatrixView<T> a, MatrixView<T> b, double alpha = 1,
+              double beta = 0);
+
+// The lower triangle of c = alpha a a' + beta c. What lies above the diagonal becomes unspecified.
+template <class T>
+void gram(SolverCall& call, MatrixView<T> c, MatrixView<T> a, double alpha = 1, double beta = 0);
+
+// Replaces the lower triangle of a with l, where a = l l'. What lies above the diagonal is not
+// used, and becomes unspecified. False if a is not positive definite, or not finite.
+template <class T>
+[[nodiscard]] bool cholesky(SolverCall& call, MatrixView<T> a);
+
+// b = inverse(l) b and b = inverse(l') b, for the lower triangle of l.
+template <class T>
+void solve_lower(SolverCall& call, MatrixView<T> l, MatrixView<T> b);
+template <class T>
+void solve_lower_transposed(SolverCall& call, MatrixView<T> l, MatrixView<T> b);
+
+// b = inverse(l l') b
+template <class T>
+void solve_factored(SolverCall& call, MatrixView<T> l, MatrixView<T> b) {
+  solve_lower(call, l, b);
+  solve_lower_transposed(call, l, b);
+}
+
+// All of inverse(l l').
+Matrix<double> invert_factored(SolverCall& call, MatrixView<double> l);
+
+}  // namespace kr::solve

@@ -1,0 +1,31 @@
+#pragma once
+
+// Solvers make plans of their own from the graph of the user's plan.
+
+#include "plan/plan.h"
+
+namespace kr::solve {
+
+// The term of a plan of one step, whose inputs are its first arrays.
+inline ParsedFormula formula_of(const Plan& plan) {
+  ParsedFormula formula;
+  formula.graph = plan.program().graph;
+  formula.variables.assign(plan.inputs().begin(), plan.inputs().end());
+  formula.term = plan.program().steps[0].term;
+  return formula;
+}
+
+inline Recipe recipe_for(const char* reduction) {
+  Recipe recipe;
+  recipe.reduction = reduction;
+  return recipe;
+}
+
+// [M, N] as Dense wants it: [M, N, 1].
+inline Tensor with_unit_axis(Tensor tensor) {
+  tensor.strides[tensor.shape.ndim] = 1;
+  tensor.shape.push(1);
+  return tensor;
+}
+
+}  // namespace kr::solve

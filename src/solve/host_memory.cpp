@@ -1,0 +1,50 @@
+#include "solve/host_memory.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "solve/report.h"
+
+namespace kr::solve {
+namespace {
+
+int64_t physical_memory() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
+
+std::string describe_bytes(int64_t bytes) {
+  if (bytes < 1'000'000) return cat(bytes, " bytes");
+  const auto size = static_cast<double>(bytes);
+  return cat(bytes, " bytes (",
+             size < 1e9 ? rounded(size / 1e6) + " MB)" : rounded(size / 1e9) + " GB)");
+}
+
+}  // namespace
+
+void HostMemory::Release::operator()(std::byte* data) const {
+  std::free(data);
+  owner->used_ -= bytes;
+}
+
+HostMemory::HostMemory(int64_t budget)
+    : budget_(budget),
+      limit_(budget > 0 ? std::min(budget, physical_memory()) : physical_memory()) {}
+
+void HostMemory::require(int64_t bytes, std::string_view what) const {
+  if (bytes < available()) return;
+  fail(KR_ERR_MEMORY, what, " needs ", describe_bytes(bytes), " of memory",
+       used_ > 0 ? cat(" beyond the ", describe_bytes(used_), " in use") : "",
+       limit_ == budget_ ? ", but the memory_budget is " : ", but this machine has ",
+       describe_bytes(limit_));
+}
+
+HostMemory::Block HostMemory::allocate(int64_t bytes) {
+  require(bytes, "an array of the solver");
+  auto* data = static_cast<std::byte*>(std::calloc(std::max<int64_t>(bytes, 1), 1));
+  if (data == nullptr) fail(KR_ERR_MEMORY, "cannot allocate ", describe_bytes(bytes));
+  used_ += bytes;
+  return {data, {this, bytes}};
+}
+
+}  // namespace kr::solve

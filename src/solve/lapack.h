@@ -1,0 +1,59 @@
+#pragma once
+
+// LAPACK and BLAS, opened when a solver first needs them, so that a program that only reduces never
+// loads them or starts their threads.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "base/function_ref.h"
+
+namespace kr::solve {
+
+// Fortran's interface. Integers go by address, so on a little-endian machine 64-bit ones serve
+// libraries of either width. The size_t arguments are the lengths of the characters.
+template <class T>
+struct Routines {
+  using Flag = const char*;
+  using Size = const int64_t*;
+  void (*gemm)(Flag, Flag, Size, Size, Size, const T*, const T*, Size, const T*, Size, const T*, T*,
+               Size, size_t, size_t);
+  void (*trsm)(Flag, Flag, Flag, Flag, Size, Size, const T*, const T*, Size, T*, Size, size_t,
+               size_t, size_t, size_t);
+  void (*potrf)(Flag, Size, T*, Size, int64_t*, size_t);
+};
+
+class Lapack {
+ public:
+  // Throws KR_ERR_DEPENDENCY, saying how to get a library.
+  static const Lapack& get();
+
+  // A line for the diagnostics. It opens nothing.
+  static std::string describe();
+
+  // Solvers cut their work into tiles for our own pool, and the library must compute each on the
+  // calling thread: its threads would spin against ours, and ignore the option `threads`. The host
+  // may share the library, so it gets its thread count back when the last such `work` ends.
+  void without_threads(FunctionRef<void()> work) const;
+  // Within that, on any thread, runs a few milliseconds of calls.
+  void run_tile(FunctionRef<void()> calls) const;
+  // How many threads may be in the library at once.
+  int most_callers() const;
+
+  Routines<float> float32{};
+  Routines<double> float64{};
+
+ private:
+  // Gives what the library lacks, or "".
+  std::string adopt(void* library);
+
+  std::string path_;
+  int (*get_threads_)() = nullptr;
+  void (*set_threads_)(int) = nullptr;
+  int (*get_openmp_threads_)() = nullptr;
+  void (*set_openmp_threads_)(int) = nullptr;
+  bool reentrant_ = true;
+};
+
+}  // namespace kr::solve

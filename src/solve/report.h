@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/names.h"
+
+namespace kr::solve {
+
+// How a solver's call went. A figure that the call does not give stays NaN.
+struct Report {
+  static constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
+
+  double converged = kAbsent;
+  double iterations = kAbsent;
+  double residual = kAbsent;
+  double log_likelihood = kAbsent;
+  double standard_error = kAbsent;
+  double preconditioner_rank = kAbsent;
+  double jitter = kAbsent;
+  std::string message;
+
+  // Throws KR_ERR_ARGUMENT for a name that is not in report_value_list().
+  double value(std::string_view name) const;
+};
+
+std::span<const NamedEntry> report_value_list();
+
+// Three significant digits, for messages.
+std::string rounded(double number);
+
+}  // namespace kr::solve

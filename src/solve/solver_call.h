@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "base/function_ref.h"
+#include "base/progress.h"
+#include "device/options.h"
+#include "plan/plan.h"
+#include "prune/orders.h"
+#include "ranges/ranges.h"
+#include "solve/matrix.h"
+#include "solve/solver_options.h"
+
+namespace kr::solve {
+
+// What the parts of one solver's call share: its options, memory, threads and progress.
+class SolverCall {
+ public:
+  // Waits for the caller's streams. If the options name no device, the GPU that holds one of the
+  // buffers computes, or else the CPU. Outputs must overlap nothing.
+  SolverCall(const Options& options, const SolverOptions& solver_options,
+             std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+  SolverCall(const SolverCall&) = delete;
+  SolverCall& operator=(const SolverCall&) = delete;
+
+  const Options& options() const { return options_; }
+  bool on_cpu_alone() const;
+
+  // Runs a plan on the call's devices, under what is left of its budget.
+  void run(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+           const Tensor& output);
+
+  // task(index) for each index below `count`, on at most `most_threads` of the call's threads.
+  void parallel(int64_t count, int most_threads, FunctionRef<void(int64_t)> task);
+
+  // Between float tensors of one shape, of any dtypes and on any devices.
+  void copy(const Tensor& to, const Tensor& from);
+  // A packed copy on the host.
+  OwnedTensor fetch(const Tensor& from, Dtype dtype);
+  // The same as a matrix. The last axis gives the columns, or a vector is one column.
+  Matrix<double> fetch_matrix(const Tensor& from);
+  // The rows of a tensor [rows, columns] with these numbers.
+  OwnedTensor gather(const Tensor& from, std::span<const int64_t> rows);
+
+  // Throws KR_ERR_NOT_FINITE, naming the first such element of `what`.
+  void require_finite(const Tensor& tensor, std::string_view what);
+
+  // The current part of the work has come this far, from 0 to 1. Throws KR_ERR_CANCELLED.
+  void advance_to(double done);
+
+  // While it lives, advance_to covers only this stretch of the enclosing part.
+  class Part {
+   public:
+    Part(SolverCall& call, double begin, double end);
+    ~Part();
+    Part(const Part&) = delete;
+    Part& operator=(const Part&) = delete;
+
+   private:
+    SolverCall& call_;
+    double outer_begin_;
+    double outer_width_;
+  };
+
+  const SolverOptions& solver;
+  // The budget bounds it when the CPU alone computes. Otherwise it is for the GPUs.
+  HostMemory memory;
+
+  // Where rows are sharded among processes, replaces each number with its sum over all of them.
+  // Every inner product over rows goes through it.
+  std::function<void(std::span<double>)> sum_over_shards = [](std::span<double>) {};
+
+ private:
+  static int32_t forward_progress(double done, void* self);
+
+  prune::Orders orders_;
+  Options options_;
+  Progress progress_;
+  double done_ = 0;
+  double part_begin_ = 0;
+  double part_width_ = 1;
+};
+
+}  // namespace kr::solve

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kr::solve {
+
+enum class Method : uint8_t { Auto, Cholesky, ConjugateGradients };
+enum class Preconditioning : uint8_t { Auto, PivotedCholesky, Nystrom, None };
+
+// The options that only solvers read, already checked. An empty one is left to the solver.
+struct SolverOptions {
+  std::optional<double> tolerance;
+  std::optional<int64_t> max_iterations;
+  Method method = Method::Auto;
+  Preconditioning preconditioner = Preconditioning::Auto;
+  std::optional<int64_t> preconditioner_rank;
+  int64_t probes = 15;
+  uint64_t seed = 0;
+  std::vector<std::string> fixed;
+  int64_t fit_iterations = 50;
+  bool standardize = false;
+};
+
+}  // namespace kr::solve
