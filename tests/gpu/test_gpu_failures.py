@@ -136,7 +136,8 @@ def test_forked_child_is_refused_the_gpu_and_keeps_the_cpu():
 def test_cancelled_call_leaves_the_gpus_usable(count):
     def stop(done):
         assert done < 1
-        raise InterruptedError
+        if done > 0:  # so that tiles are in flight
+            raise InterruptedError
 
     op, arrays = gaussian(), inputs(1000, 1000, np.float32)
     endless = [np.tile(array, (2000, 1)) for array in arrays[:3]]

@@ -47,6 +47,14 @@ def test_a_gigabyte_streams_through_64_megabytes():
         assert counters()["pinned.peak"] <= budget
 
 
+@only_simulated
+def test_tiles_are_copied_while_others_compute():
+    arrays = inputs(10, 30_000, np.float32)
+    before = start_afresh()
+    assert_right(gaussian()(*arrays, devices="cuda:0", memory_budget=100_000), *arrays)
+    assert (counters() - before)["copies_beside_kernels"] >= 10
+
+
 def multiply_wide_points(memory):
     dim, width, m = 1536, 20, 12
     n = 10 * memory // (4 * dim) + 1

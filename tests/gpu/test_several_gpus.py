@@ -43,11 +43,13 @@ def test_matern_and_its_gradients_on_eight_gpus_under_a_budget(variable, n):
     assert len(op.variables) == 4
     arrays = draw(n, n, np.float32)
     op, arrays = (op, arrays[:-1]) if variable is None else (op.vjp(variable), arrays)
-    budget = 50_000  # N = 4,001 points and their weights take 80,020 bytes
+    # N = 4,001 points and their weights take 80,020 bytes, and 3 cannot be cut any further.
+    budget = op.memory_needed(*arrays, devices=devices) - 1 if n == 100 else 50_000
     assert op.memory_needed(*arrays, devices=devices, memory_budget=budget) <= budget
     with launching(*(devices if n == 4001 else ())):
         result = op(*arrays, devices=devices, memory_budget=budget)
     assert_matches_cpu(result, op, arrays)
+    assert n == 3 or op.memory_needed(*arrays, devices=devices) > budget
 
 
 def test_gradients_land_on_their_inputs_gpu_while_another_is_current():

@@ -1,6 +1,7 @@
 """Sizes below, at and above each point where the engine changes its method."""
 
 import functools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -133,3 +134,19 @@ def test_small_memory_budget_changes_nothing(rng, reduction):
     arrays = checked.draw(rng, 600, 40_000, np.float32)
     values = checked.op(*arrays)
     assert_same(checked.op(*arrays, memory_budget=4 << 20), values)
+
+
+def test_a_mapped_file_is_read_in_place_under_a_small_budget(tmp_path):
+    n, dim, budget = 1 << 19, 32, 1 << 20
+    y = np.lib.format.open_memmap(tmp_path / "y.npy", "w+", np.float32, (n, dim))
+    y[[5, n - 1]] = [[1], [2]]
+    y.flush()
+    y, x = np.load(tmp_path / "y.npy", mmap_mode="r"), np.float32([[2] * dim, [1] * dim])
+    op = checking.plan(f"SqDist(x{dim},y{dim})", "ArgMin")
+    assert op.memory_needed(x, y, memory_budget=budget) <= budget < y.nbytes / 60
+    tracemalloc.start()
+    nearest = op(x, y, memory_budget=budget)
+    copied = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert nearest.tolist() == [[n - 1], [5]]
+    assert copied < budget

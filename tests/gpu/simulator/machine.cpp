@@ -68,6 +68,16 @@ Stream& Machine::stream(CUstream handle) {
 
 Moment Machine::enqueue(Stream& stream, const std::string& name,
                         const std::function<void(const Operation&)>& run) {
+  const Clock& before = timeline.frontier(stream);
+  const auto may_run_beside = [&](const Operation& other) {
+    return other.device == stream.device && other.name.starts_with("the kernel") &&
+           !before.covers(other.moment);
+  };
+  for (const Stream& other : timeline.streams()) {
+    if (name.starts_with("cuMemcpy") && std::ranges::any_of(other.pending, may_run_beside)) {
+      ++calls["copies_beside_kernels"];
+    }
+  }
   return timeline.enqueue(stream, name, [this, run](const Operation& operation) {
     CUresult& sticky = contexts[operation.device].sticky;
     try {

@@ -101,7 +101,7 @@ struct Machine {
   Handles<CUevent, Event> events{"event"};
   Handles<CUmodule, Module> modules{"module"};
   Handles<CUfunction, Function> functions{"function"};
-  std::map<std::string, int64_t, std::less<>> calls;  // by function, or "kernel.NAME"
+  std::map<std::string, int64_t, std::less<>> calls;  // by function, "kernel.NAME" or event
   int64_t device_waits = 0;
 
   Context& context_of(CUdevice device);
