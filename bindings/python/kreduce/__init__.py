@@ -1,11 +1,12 @@
 """Reductions over all pairs, ``out[i] = Reduce_j F(x[i], y[j])``, without storing the matrix.
 
-Start with `Reduction`.
+Start with `LazyTensor` for array expressions, or `Reduction` for formulas as text.
 """
 
 from typing import TYPE_CHECKING, Any
 
 from . import _library
+from . import keops as keops
 from ._catalogue import Kernel, kernel, kernels, operators, reductions
 from ._convert import to_device
 from ._defaults import defaults
@@ -30,6 +31,7 @@ from ._errors import (
     ShapeError,
     UnsupportedError,
 )
+from ._lazy.tensor import LazyTensor, Pm, Vi, Vj
 from ._linear_operator import linear_operator
 from ._model import Model
 from ._plan import Variable
@@ -66,6 +68,7 @@ __all__ = [
     "IndefiniteError",
     "InternalError",
     "Kernel",
+    "LazyTensor",
     "Likelihood",
     "LimitError",
     "Model",
@@ -74,6 +77,7 @@ __all__ = [
     "NystromRidge",
     "OptionError",
     "OutOfMemoryError",
+    "Pm",
     "Ranges",
     "RangesError",
     "Reduction",
@@ -81,6 +85,8 @@ __all__ = [
     "SolveResult",
     "UnsupportedError",
     "Variable",
+    "Vi",
+    "Vj",
     "clear_cache",
     "configure",
     "defaults",

@@ -1,0 +1,123 @@
+"""The little that lazy tensors do to arrays, alike for NumPy's, PyTorch's and those on a GPU."""
+
+import sys
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._convert import _as_array
+from .._declarations import DEVICE_CPU
+from .._device_array import DeviceArray, view
+from .._errors import DTypeError, ShapeError, UnsupportedError
+from .._tensors import is_tensor
+
+_BITS = {"float32": 32, "float64": 64, "complex64": 32, "complex128": 64}
+_kinds: dict[object, tuple[int, bool]] = {}
+
+
+class Adopted(NamedTuple):
+    array: Any
+    bits: int  # 0 for lists, numbers and integers, which take the width of the rest
+    is_complex: bool
+
+
+def library_of(array: object) -> Any:
+    return sys.modules["torch"] if is_tensor(array) else np
+
+
+def _is_on_gpu(value: Any) -> bool:
+    if hasattr(value, "__dlpack_device__"):
+        return bool(value.__dlpack_device__()[0] != DEVICE_CPU)
+    return hasattr(value, "__cuda_array_interface__")
+
+
+def _kind_of(array: Any) -> tuple[int, bool]:
+    name = getattr(array.dtype, "name", None) or str(array.dtype).removeprefix("torch.")
+    if name not in _BITS and not name.startswith(("int", "uint", "bool")):
+        cast = ".to(torch.float32)" if is_tensor(array) else ".astype(np.float32)"
+        if name.startswith("complex"):
+            cast = cast.replace("float32", "complex64")
+        raise DTypeError(
+            f"this array has dtype {name}, but kreduce computes in float32 or float64: "
+            f"cast it with {cast}"
+        )
+    return _BITS.get(name, 0), name.startswith("complex")
+
+
+def adopt(value: Any) -> Adopted:
+    """An array that shares the memory of `value` if it has any, and what it holds."""
+    is_plain = False
+    if type(value) is not np.ndarray and not is_tensor(value):
+        is_plain = isinstance(value, list | tuple | Number | np.generic)
+        if is_plain or not _is_on_gpu(value):
+            value = _as_array("this operand", value)
+        if is_plain and value.dtype.kind in "fc":
+            value = value.astype(complex if value.dtype.kind == "c" else float)
+    kind = _kinds.get(value.dtype)
+    if kind is None:
+        kind = _kinds[value.dtype] = _kind_of(value)
+    return Adopted(value, 0 if is_plain else kind[0], kind[1])
+
+
+def reshaped(array: Any, shape: Sequence[int]) -> Any:
+    """A view that differs only in its axes of length 1."""
+    if not isinstance(array, DeviceArray):
+        return array.reshape(shape)
+    strides = None
+    if array._strides:
+        kept = (step for step, size in zip(array._strides, array.shape, strict=True) if size != 1)
+        strides = tuple(0 if size == 1 else next(kept) for size in shape)
+    return view(array, array._device, array._address, tuple(shape), array.dtype, strides)
+
+
+def with_batch_rank(array: Any, own_axes: int, rank: int) -> Any:
+    """The library wants an input to have all the batch axes, or none."""
+    given = len(array.shape) - own_axes
+    return (
+        reshaped(array, (1,) * (rank - given) + tuple(array.shape)) if 0 < given < rank else array
+    )
+
+
+def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
+    """A new view, even if the shape is the same."""
+    if tuple(array.shape) == shape:
+        return reshaped(array, shape) if isinstance(array, DeviceArray) else array[...]
+    return array.expand(shape) if is_tensor(array) else np.broadcast_to(array, shape)
+
+
+def cast(array: Any, bits: int) -> Any:
+    if is_tensor(array):
+        return array.float() if bits == 32 else array.double()
+    return array.astype(f"float{bits}", copy=False)
+
+
+def as_real(array: Any) -> Any:
+    """The complex numbers along the last axis, as re, im, re, im, ..."""
+    if is_tensor(array):
+        return sys.modules["torch"].view_as_real(array.resolve_conj()).flatten(-2)
+    if not array.dtype.isnative or (array.shape[-1] > 1 and array.strides[-1] != array.itemsize):
+        array = array.astype(array.dtype.name, order="C")
+    return array.view(f"float{4 * array.itemsize}")
+
+
+def as_complex(array: Any) -> Any:
+    """The inverse of `as_real`, for a result."""
+    if is_tensor(array):
+        return sys.modules["torch"].view_as_complex(array.unflatten(-1, (-1, 2)).contiguous())
+    if isinstance(array, DeviceArray):
+        raise UnsupportedError("a DeviceArray cannot be complex: reduce .real and .imag in turn")
+    return array.view(f"complex{16 * array.itemsize}")
+
+
+def store(result: Any, out: Any) -> Any:
+    """Copies a result into `out`, if there is one, where the library could not write it there."""
+    if out is None:
+        return result
+    if tuple(out.shape) != tuple(result.shape):
+        raise ShapeError(f"out has shape {tuple(out.shape)}, but must have {tuple(result.shape)}")
+    if out.dtype != result.dtype:
+        raise DTypeError(f"out has dtype {out.dtype}, but must have {result.dtype}")
+    out[...] = result
+    return out

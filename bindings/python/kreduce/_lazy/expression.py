@@ -1,0 +1,250 @@
+"""What a lazy tensor is: how one is made from an array, and from other lazy tensors."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+
+import numpy as np
+
+from .._errors import ArgumentError, Error, ShapeError, UnsupportedError
+from .._ranges import Ranges
+from .._tensors import is_tensor
+from . import arrays
+from .frame import CONSTANT, Frame, join_options, transposed_ranges
+from .graph import (
+    COLUMNS,
+    OPERAND_NAMES,
+    PARAMETER,
+    ROWS,
+    Input,
+    Node,
+    Number,
+    dimension_of,
+    flatten,
+    with_inputs,
+)
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_LONGEST_REPR = 400
+_NO_OPTIONS: dict[str, Any] = {}
+
+
+class Expression:
+    __slots__ = ("__weakref__", "_frame", "_is_complex", "_node", "_options")
+    _node: Node
+    _frame: Frame
+    _is_complex: bool
+    _options: dict[str, Any]  # for its reductions; replaced, never changed, since results share it
+    _types: ClassVar[tuple[Any, Any]]  # of a real result, and of a complex one
+
+    # NumPy then leaves `array * lazy` to us.
+    __array_ufunc__ = None
+
+    def __init__(self, array: Any, axis: int | None = None) -> None:
+        if isinstance(array, Expression):
+            raise ArgumentError("this is already a lazy tensor: a variable is made from an array")
+        if axis not in (None, ROWS, COLUMNS, PARAMETER):
+            raise ArgumentError(f"axis is 0 (for i), 1 (for j) or 2 (a parameter), not {axis!r}")
+        array, bits, is_complex = arrays.adopt(array)
+        shape = tuple(array.shape)
+        if axis is None:
+            axis, own_shape = _read_layout(shape)
+        elif not shape and axis != PARAMETER:
+            raise ShapeError("a number has no rows: make it a parameter, with Pm")
+        else:
+            own_shape = (*shape, 1) if len(shape) < 1 + (axis != PARAMETER) else shape
+        if own_shape[-1] == 0:
+            raise ShapeError(f"an array of shape {shape} has no components in its last axis")
+        if own_shape != shape:
+            array = arrays.reshaped(array, own_shape)
+        if is_complex:
+            array = arrays.as_real(array)
+        is_torch = type(array) is not np.ndarray and is_tensor(array)
+        if axis == PARAMETER:
+            self._frame = Frame(own_shape[:-1], None, None, bits, is_torch)
+        elif axis == ROWS:
+            self._frame = Frame(own_shape[:-2], own_shape[-2], None, bits, is_torch)
+        else:
+            self._frame = Frame(own_shape[:-2], None, own_shape[-2], bits, is_torch)
+        self._node = Input(array, axis, array.shape[-1], adapts=not bits)
+        self._is_complex = is_complex
+        self._options = _NO_OPTIONS
+
+    @property
+    def dimension(self) -> int:
+        """How many components it has for each pair (i, j). A complex number counts as one."""
+        return self._node.dim >> self._is_complex
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(batch..., M, N, dimension), or (batch..., M, N) if the dimension is 1."""
+        return self._full_shape if self.dimension > 1 else self._full_shape[:-1]
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether its values are complex."""
+        return self._is_complex
+
+    @property
+    def dtype(self) -> Any:
+        """That of its values: PyTorch's if it holds a tensor, and otherwise NumPy's."""
+        name = self._dtype_name
+        return getattr(sys.modules["torch"], name) if self._frame.is_torch else np.dtype(name)
+
+    @property
+    def ranges(self) -> Ranges | Sequence[Any] | None:
+        """The pairs that its reductions visit, or None for all. What is made from it inherits them.
+
+        Assign a `Ranges`, or its 3 or 6 arrays.
+        """
+        return self._options.get("ranges")
+
+    @ranges.setter
+    def ranges(self, ranges: Ranges | Sequence[Any] | None) -> None:
+        is_arrays = isinstance(ranges, tuple | list) and len(ranges) in (3, 6)
+        if not (is_arrays or ranges is None or isinstance(ranges, Ranges)):
+            raise ArgumentError(
+                "ranges must be a kreduce.Ranges, a tuple of 3 or 6 arrays, or None"
+            )
+        self._set_option("ranges", ranges)
+
+    @property
+    def T(self) -> Self:
+        """The same with i and j exchanged. Complex values are not conjugated."""
+
+        def exchanged(node: Input) -> Node:
+            if node.category == PARAMETER:
+                return node
+            return Input(node.array, 1 - node.category, node.dim, node.adapts)
+
+        frame = self._frame._replace(rows=self._frame.columns, columns=self._frame.rows)
+        result = self._make(with_inputs(self._node, exchanged), frame, self._is_complex)
+        if self.ranges is not None:
+            result.ranges = transposed_ranges(self.ranges)
+        return result
+
+    def __repr__(self) -> str:
+        form, inputs, numbers = flatten(self._node)
+        text = re.sub(
+            r"Elem\(c,(\d+)\)", lambda found: f"{numbers[int(found[1])]:g}", *form.texts()
+        )
+        if len(text) > _LONGEST_REPR:
+            text = f"{text[: _LONGEST_REPR // 2]} ... {text[-_LONGEST_REPR // 2 :]}"
+        declared = [
+            f"{alias} {list(getattr(node.array, 'shape', ['symbolic']))}"
+            for alias, node in zip(form.aliases, inputs, strict=False)
+        ]
+        title = f"<{type(self).__name__} of shape {self.shape}, {self._dtype_name}"
+        title += ", with ranges" * (self.ranges is not None)
+        return "\n  ".join([title, text, *declared]) + ">"
+
+    def __bool__(self) -> bool:
+        raise ArgumentError(
+            "a lazy tensor is neither true nor false: choose between values with .select(a, b)"
+        )
+
+    def __array__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise ArgumentError("a lazy tensor holds no values: reduce it, or call .dense()")
+
+    @property
+    def _full_shape(self) -> tuple[int, ...]:
+        batch, rows, columns, *_ = self._frame
+        return (
+            *batch,
+            1 if rows is None else rows,
+            1 if columns is None else columns,
+            self.dimension,
+        )
+
+    @property
+    def _dtype_name(self) -> str:
+        bits = self._frame.bits or 64
+        return f"complex{2 * bits}" if self._is_complex else f"float{bits}"
+
+    def _set_option(self, name: str, value: object) -> None:
+        others = {key: kept for key, kept in self._options.items() if key != name}
+        self._options = others if value is None else others | {name: value}
+
+    def _make(self, node: Node, frame: Frame, is_complex: bool) -> Self:
+        result: Self = object.__new__(self._types[is_complex])
+        result._node = node
+        result._frame = frame
+        result._is_complex = is_complex
+        result._options = self._options
+        return result
+
+    def _variable(self, array: Any, axis: int | None) -> Self:
+        """A variable under the rules of this class, whatever a subclass's constructor takes."""
+        result: Self = object.__new__(self._types[False])
+        Expression.__init__(result, array, axis)
+        return result
+
+    def _lift(self, value: Any) -> Self:
+        """An operand as a lazy tensor. An integer is part of the formula, and a float is not."""
+        if isinstance(value, Expression):
+            return value  # type: ignore[return-value]
+        if isinstance(value, float | np.floating):
+            return self._make(Number(float(value)), CONSTANT, False)
+        if isinstance(value, int | np.integer | np.bool_):
+            text = f"{value:d}" if value >= 0 else f"({value:d})"
+            return self._make(Node(text, (), 1), CONSTANT, False)
+        if isinstance(value, complex | np.complexfloating):
+            parts = Number(float(value.real)), Number(float(value.imag))
+            return self._make(Node("Concat({},{})", parts, 2), CONSTANT, True)
+        return self._variable(value, None)
+
+    def _apply(self, template: str, *operands: Expression, is_complex: bool = False) -> Self:
+        """The operation `template`, checked now so that an error arises where it was written."""
+        frame, options = operands[0]._frame, operands[0]._options
+        try:
+            for operand in operands[1:]:
+                if operand._frame is not CONSTANT and operand._frame != frame:
+                    frame = operand._frame if frame is CONSTANT else frame.join(operand._frame)
+                if operand._options and operand._options is not options:
+                    options = join_options(options, operand._options)
+            nodes = tuple([operand._node for operand in operands])
+            dim = dimension_of(template, [node.dim for node in nodes])
+        except Error as error:
+            raise _located(error, template, operands) from None
+        result = self._make(Node(template, nodes, dim), frame, is_complex)
+        result._options = options
+        return result
+
+    def _real(self, template: str, *others: Any) -> Self:
+        """An operation that is only defined on reals, with itself as the first operand."""
+        operands = (self, *map(self._lift, others))
+        for operand in operands:
+            if operand._is_complex:
+                error = UnsupportedError("this takes real values: use .real, .imag or .abs()")
+                raise _located(error, template, operands)
+        return self._apply(template, *operands)
+
+
+def _located(error: Error, template: str, operands: Sequence[Expression]) -> Error:
+    shown = ", ".join(
+        f"{name} is {operand._dtype_name if operand._is_complex else 'real'} {operand._full_shape}"
+        for name, operand in zip(OPERAND_NAMES, operands, strict=False)
+    )
+    reason = str(error).partition("\n")[0]
+    return type(error)(f"{reason}\n  in {template.format(*OPERAND_NAMES)}, where {shown}")
+
+
+def _read_layout(shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+    """The category that a shape implies, and the shape without the axes that only say so."""
+    if len(shape) < 2:
+        return PARAMETER, shape or (1,)
+    if len(shape) > 2:
+        *batch, rows, columns, dim = shape
+        if columns == 1:
+            return (PARAMETER, (*batch, dim)) if rows == 1 else (ROWS, (*batch, rows, dim))
+        if rows == 1:
+            return COLUMNS, (*batch, columns, dim)
+    raise ShapeError(
+        f"an array of shape {shape} does not say which index it follows: wrap it in Vi, Vj or Pm, "
+        "or shape it as (..., M, 1, D), (..., 1, N, D) or (..., 1, 1, D)"
+    )

@@ -1,0 +1,316 @@
+"""kreduce.LazyTensor: the reductions, which turn an expression into an array."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from .._errors import ArgumentError, ShapeError, UnsupportedError
+from .._library import integer
+from .._ranges import Ranges
+from .._solve import solve
+from . import arrays
+from .expression import Expression
+from .graph import COLUMNS, PARAMETER, ROWS, Input, Program, flatten, reduction_of
+from .operators import Operators
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Axis = int | Literal["i", "j"] | None
+_ALL = slice(None)
+_LINEAR = ("Sum", "Dense", "Diagonal")
+
+
+class Options(TypedDict, total=False):
+    """The keywords of a reduction: `dim`, which is another name of `axis`, and those of a call."""
+
+    dim: Axis
+    ranges: Ranges | Sequence[Any] | None
+    devices: str | Sequence[str] | None
+    stream: Any
+    threads: int | None
+    memory_budget: float | None
+    prune: bool | None
+    tolerance: float | None
+    instruction_set: str | None
+    progress: bool | Callable[[float], object]
+    out: Any
+
+
+class LazyTensor(Operators):
+    """An array of shape (batch..., M, N, D) that is kept as a formula, and is never stored.
+
+    Operators and methods give new lazy tensors. A reduction over i or j computes, and gives an
+    array, or a tensor that autograd follows if there are PyTorch tensors among the inputs.
+
+    >>> x, y = Vi([[0.0], [1.0]]), Vj([[0.0], [2.0], [4.0]])
+    >>> ((x - y) ** 2).sum(axis=1)
+    array([[20.],
+           [11.]])
+
+    The `axis` of a reduction is "i" or "j", or their numbers: 0 and 1, plus the number of batch
+    axes. For `sum`, `min`, `max`, `argmin` and `argmax`, -1 means the components, and gives a lazy
+    tensor. Reductions take the keywords of a call of `Reduction`, such as `devices`, `threads`,
+    `memory_budget`, `prune` and `tolerance`.
+
+    Args:
+        array: It is not copied. Its shape says what it follows: (..., M, 1, D) for i,
+            (..., 1, N, D) for j, and (..., 1, 1, D), (D,) or () for neither.
+        axis: Says so instead: 0 as `Vi`, 1 as `Vj` and 2 as `Pm`.
+    """
+
+    __slots__ = ()
+
+    def sum(self, axis: Axis = -1, **options: Unpack[Options]) -> Any:
+        """The sum over i or j, [..., R, D], or lazily over the components."""
+        if self._means_components(axis, options):
+            return self._sum_of_components()
+        return self._reduce("Sum", axis, options)
+
+    def min(self, axis: Axis = -1, **options: Unpack[Options]) -> Any:
+        """The least of each component over i or j, [..., R, D], or lazily the least component."""
+        return self._extreme("Min", axis, options)
+
+    def max(self, axis: Axis = -1, **options: Unpack[Options]) -> Any:
+        """As `min`, for the greatest."""
+        return self._extreme("Max", axis, options)
+
+    def argmin(self, axis: Axis = -1, **options: Unpack[Options]) -> Any:
+        """Where `min` is reached first, or -1 in a row without terms."""
+        return self._extreme("ArgMin", axis, options)
+
+    def argmax(self, axis: Axis = -1, **options: Unpack[Options]) -> Any:
+        """Where `max` is reached first, or -1 in a row without terms."""
+        return self._extreme("ArgMax", axis, options)
+
+    def min_argmin(self, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The pair of `min` and `argmin`, in one pass."""
+        return self._reduce("Min_ArgMin", axis, options)
+
+    def max_argmax(self, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The pair of `max` and `argmax`, in one pass."""
+        return self._reduce("Max_ArgMax", axis, options)
+
+    def Kmin(self, K: int, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The K least terms, ascending: [..., R, K], or [..., R, K, D] if D is above 1."""
+        return self._reduce("KMin", axis, options, K)
+
+    def argKmin(self, K: int, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The indices of `Kmin`, padded with -1 in a row that has fewer terms."""
+        return self._reduce("ArgKMin", axis, options, K)
+
+    def Kmin_argKmin(self, K: int, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The pair of `Kmin` and `argKmin`, in one pass."""
+        return self._reduce("KMin_ArgKMin", axis, options, K)
+
+    def Kmax(self, K: int, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The K greatest terms, descending, shaped as by `Kmin`."""
+        return self._reduce("KMax", axis, options, K)
+
+    def argKmax(self, K: int, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The indices of `Kmax`, padded with -1 in a row that has fewer terms."""
+        return self._reduce("ArgKMax", axis, options, K)
+
+    def Kmax_argKmax(self, K: int, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The pair of `Kmax` and `argKmax`, in one pass."""
+        return self._reduce("KMax_ArgKMax", axis, options, K)
+
+    def logsumexp(
+        self, axis: Axis = None, *, weight: Any = None, **options: Unpack[Options]
+    ) -> Any:
+        """The log of the sum of ``exp(self) * weight``, without overflow."""
+        return self._reduce("LogSumExp", axis, options, weight=weight)
+
+    def sumsoftmaxweight(self, weight: Any, axis: Axis = None, **options: Unpack[Options]) -> Any:
+        """The mean of `weight` under the softmax of this scalar."""
+        return self._reduce("SumSoftMaxWeight", axis, options, weight=weight)
+
+    def dense(self, rows: Any = _ALL, columns: Any = _ALL, **options: Unpack[Options]) -> Any:
+        """The values as an array of its `shape`, or a block of them.
+
+        `rows` and `columns` are each a slice or a list of indices.
+        """
+        return self._block(rows, columns)._evaluate("Dense", options, self.dimension == 1)
+
+    def diagonal(self, **options: Unpack[Options]) -> Any:
+        """The values where i = j: [..., M], or [..., M, D] if D is above 1."""
+        return self._evaluate("Diagonal", options, self.dimension == 1)
+
+    def matvec(self, vectors: Any, **options: Unpack[Options]) -> Any:
+        """``self @ vectors``, with options. They are [N], or the columns of [..., N, E]."""
+        product, is_one = self._times(vectors, COLUMNS)
+        return product._evaluate("Sum", options, is_one)
+
+    def rmatvec(self, vectors: Any, **options: Unpack[Options]) -> Any:
+        """The product of the conjugate transpose and `vectors`, as SciPy's solvers expect."""
+        product, is_one = self.conj()._times(vectors, ROWS)
+        return product._evaluate("Sum", options, is_one, axis="i")
+
+    def __matmul__(self, vectors: Any) -> Any:
+        return self.matvec(vectors)
+
+    def __rmatmul__(self, vectors: Any) -> Any:
+        array = arrays.adopt(vectors).array
+        if len(array.shape) < 2:
+            return self._times(vectors, ROWS)[0]._evaluate("Sum", {}, True, axis="i")
+        rows = array.swapaxes(-1, -2)
+        product, _ = self._times(rows.tolist() if isinstance(vectors, list) else rows, ROWS)
+        return product.sum("i").swapaxes(-1, -2)
+
+    def solve(
+        self, targets: Any, *, alpha: Any = 0.0, full_output: bool = False, **options: Any
+    ) -> Any:
+        """Solves ``(K + alpha I) b = targets``, where K is this symmetric positive definite matrix.
+
+        Args:
+            targets: [N], or the columns of [..., N, E]. It may be wrapped in `Vi` or `Vj`.
+            alpha: One value, or one per row.
+            full_output: Whether to return all that `kreduce.solve` does. Otherwise the result is b,
+                and a RuntimeWarning says if it fell short of the tolerance.
+            options: Those of `kreduce.solve`, such as `tolerance`, `max_iterations` and `start`.
+        """
+        if "out" in options:
+            raise ArgumentError("the solve of a lazy tensor takes no out: use kreduce.solve")
+        is_one = not isinstance(targets, Expression) and len(arrays.adopt(targets).array.shape) == 1
+        unknown = self._unknown(targets, COLUMNS)
+        product = self * unknown
+        if product._node.dim != unknown._node.dim:
+            raise ShapeError(f"a matrix of shape {self.shape} is not one of scalars")
+        if options.get("start") is not None:
+            start = self._unknown(options["start"], COLUMNS, unknown)._as_input()
+            options["start"] = arrays.cast(start.array, product._frame.bits or 64)
+        program = flatten(product._node)
+        result = solve(
+            reduction_of(program.form, "Sum", 1, None),
+            *program.arguments(product._frame.bits, len(product._frame.batch)),
+            unknown=program.inputs.index(unknown._as_input()),
+            alpha=alpha,
+            **product._options | options,
+        )
+        solution = arrays.as_complex(result.solution) if product._is_complex else result.solution
+        if is_one:
+            solution = arrays.reshaped(solution, solution.shape[:-1])
+        if full_output:
+            return dataclasses.replace(result, solution=solution)
+        if not result.converged:
+            warnings.warn(f"the solve fell short: {result.message}", RuntimeWarning, stacklevel=2)
+        return solution
+
+    def _as_input(self) -> Input:
+        if not isinstance(self._node, Input) or self._node.category == PARAMETER:
+            raise ArgumentError("the right-hand side must be an array, or its Vi or Vj")
+        return self._node
+
+    def _unknown(self, targets: Any, category: int, like: Self | None = None) -> Self:
+        """A variable that holds `targets` for the whole batch, and is none of this matrix's own."""
+        given = targets if isinstance(targets, LazyTensor) else self._variable(targets, category)
+        given._as_input()
+        if (self if like is None else like)._is_complex and not given._is_complex:
+            given = self._variable(given._as_input().array * (1 + 0j), category)
+            if not isinstance(targets, LazyTensor) and not arrays.adopt(targets).bits:
+                given._frame = given._frame._replace(bits=0)
+        node = given._as_input()
+        size = node.array.shape[-2]
+        frame = given._frame._replace(rows=size, columns=size).join(self._frame)
+        array = arrays.broadcast(node.array, (*frame.batch, size, node.dim))
+        adapts = not given._frame.bits
+        return self._make(Input(array, category, node.dim, adapts), frame, given._is_complex)
+
+    def _times(self, vectors: Any, category: int) -> tuple[Self, bool]:
+        """The terms of a matrix product, and whether `vectors` is one vector."""
+        if self.dimension != 1:
+            raise ShapeError(f"@ needs a matrix of scalars, but this one has shape {self.shape}")
+        if isinstance(vectors, Expression):
+            raise UnsupportedError("@ takes an array: a product of two lazy tensors is not lazy")
+        shape = getattr(vectors, "shape", None) or arrays.adopt(vectors).array.shape
+        return self * self._variable(vectors, category), len(shape) == 1
+
+    def _means_components(self, axis: Axis, options: Options) -> bool:
+        named = options.get("dim")
+        if (axis if named is None else named) not in (-1, len(self._frame.batch) + 2):
+            return False
+        self._check_unused(options)
+        return True
+
+    def _check_unused(self, options: Options) -> None:
+        if options.keys() - {"dim"}:
+            raise ArgumentError(
+                f"{', '.join(options.keys() - {'dim'})} would have no effect: this is over the "
+                'components, and computes nothing. To reduce, pass axis="i" or "j"'
+            )
+
+    def _extreme(self, name: str, axis: Axis, options: Options) -> Any:
+        if self._means_components(axis, options):
+            return self._real(f"{name}({{}})")
+        return self._reduce(name, axis, options)
+
+    def _evaluate(self, name: str, options: Options, drops_last: bool, axis: Axis = "j") -> Any:
+        """A reduction whose result may lose its last axis, of length 1."""
+        out = options.get("out")
+        if drops_last and out is not None:
+            options["out"] = arrays.reshaped(out, (*out.shape, 1))
+        result = self._reduce(name, axis, options)
+        if not drops_last:
+            return result
+        return arrays.reshaped(result, result.shape[:-1]) if out is None else out
+
+    def _reduce(
+        self, name: str, axis: Axis, options: Any, k: int | None = None, weight: Any = None
+    ) -> Any:
+        named = options.pop("dim", None)
+        whole, roots = self, [self._node]
+        if weight is not None:
+            weight = self._lift(weight)
+            whole = self._apply("Concat({},{})", self, weight, is_complex=weight._is_complex)
+            roots.append(weight._node)
+        if (self._is_complex and name not in _LINEAR) or (
+            whole._is_complex and name == "LogSumExp"
+        ):
+            raise UnsupportedError(f"{name} takes real values: use .real, .imag or .abs()")
+        index = whole._index(axis if named is None else named)
+        if whole._options:
+            options = whole._options | {key: v for key, v in options.items() if v is not None}
+        return whole._run(flatten(*roots), name, index, k and integer("K", k), options)
+
+    def _index(self, axis: Axis) -> int:
+        """0 for i and 1 for j."""
+        rank = len(self._frame.batch)
+        if axis in (rank + 1, "j"):
+            return 1
+        if axis in (rank, "i"):
+            return 0
+        raise ArgumentError(
+            f'a lazy tensor of shape {self.shape} is reduced over axis {rank} ("i") '
+            f'or {rank + 1} ("j"), not {axis!r}'
+        )
+
+    def _run(
+        self, program: Program, name: str, axis: int, k: int | None, options: dict[str, Any]
+    ) -> Any:
+        op = reduction_of(program.form, name, axis, k)
+        given = program.arguments(self._frame.bits, len(self._frame.batch))
+        if not self._is_complex:
+            return op(*given, **options)
+        out = options.pop("out", None)
+        return arrays.store(arrays.as_complex(op(*given, **options)), out)
+
+
+LazyTensor._types = LazyTensor, LazyTensor
+
+
+def Vi(array: Any) -> LazyTensor:
+    """A variable that follows i, from an array [..., M, D], or [M] for scalars."""
+    return LazyTensor(array, ROWS)
+
+
+def Vj(array: Any) -> LazyTensor:
+    """A variable that follows j, from an array [..., N, D], or [N] for scalars."""
+    return LazyTensor(array, COLUMNS)
+
+
+def Pm(array: Any) -> LazyTensor:
+    """A parameter, which is the same for all pairs, from an array [..., D] or a number."""
+    return LazyTensor(array, PARAMETER)
