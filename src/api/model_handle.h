@@ -14,3 +14,10 @@ struct kr_model {
   kr::Model model;
   kr_plan kernel;  // what kr_model_describe lends
 };
+
+namespace kr {
+
+// Throws KR_ERR_SHAPE unless these are any number of points of this dimension.
+void check_points(const Tensor& points, const char* name, int64_t dim);
+
+}  // namespace kr

@@ -32,7 +32,7 @@ void Model::add(std::string name, const Tensor& values) {
 
 void Model::add_parameters(std::span<const Tensor> values) {
   size_t next = 0;
-  for (std::string& name : parameter_arrays(kernel_)) add(std::move(name), values[next++]);
+  for (std::string& name : parameter_arrays(kernel())) add(std::move(name), values[next++]);
 }
 
 const Tensor* Model::find(std::string_view name) const {
@@ -50,7 +50,7 @@ const Tensor& Model::array(std::string_view name) const {
 
 std::vector<Tensor> Model::parameters() const {
   std::vector<Tensor> values;
-  for (const std::string& name : parameter_arrays(kernel_)) values.push_back(array(name));
+  for (const std::string& name : parameter_arrays(kernel())) values.push_back(array(name));
   return values;
 }
 

@@ -31,7 +31,8 @@ class Model {
     std::unique_ptr<std::byte[]> memory;
   };
 
-  Model(ModelKind kind, Recipe kernel) : kind_(kind), kernel_(std::move(kernel)) {}
+  Model(ModelKind kind, Recipe kernel)
+      : kind_(kind), kernel_(std::make_unique<Plan>(std::move(kernel))) {}
 
   // A new array, for the caller to fill.
   Tensor add(std::string name, Dtype dtype, const Shape& shape);
@@ -41,7 +42,7 @@ class Model {
   void add_parameters(std::span<const Tensor> values);
 
   ModelKind kind() const { return kind_; }
-  const Plan& kernel() const { return kernel_; }
+  const Plan& kernel() const { return *kernel_; }
   std::span<const Array> arrays() const { return arrays_; }
 
   // Null if there is none.
@@ -53,7 +54,7 @@ class Model {
 
  private:
   ModelKind kind_;
-  Plan kernel_;
+  std::unique_ptr<Plan> kernel_;  // a plan cannot move
   std::vector<Array> arrays_;
 };
 

@@ -34,7 +34,7 @@ def _seed(random_state: Any) -> Any:
 class _KernelRegressor(Regressor):
     _OPTIONS: tuple[str, ...] = (
         *("tolerance", "max_iterations", "devices", "threads", "memory_budget"),
-        *("prune", "prune_tolerance", "progress"),
+        *("prune", "prune_tolerance", "progress", "standardize"),
     )
     parameters: Mapping[str, ArrayLike] | None
     random_state: Any
@@ -85,7 +85,7 @@ class _KernelRegressor(Regressor):
     def _warn_unless_converged(self, report: Report) -> None:
         outcome = report.outcome()
         if not outcome["converged"]:
-            message = f"{type(self).__name__} did not converge: {outcome['message']}"
+            message = f"{type(self).__name__}: {outcome['message']}"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _predict(self, x: Any, variance: bool) -> list[Array]:
@@ -112,6 +112,7 @@ class NystromRidge(_KernelRegressor):
         tolerance: The relative residual at which they stop.
         degree: That of a named kernel.
         parameters: The kernel's other parameters, by name.
+        standardize: Whether to subtract the mean of each target, and add it to predictions.
         random_state: The seed that draws the centres.
         devices, threads, memory_budget, prune, prune_tolerance, progress: As for `solve`.
 
@@ -132,6 +133,7 @@ class NystromRidge(_KernelRegressor):
         *,
         degree: int = 0,
         parameters: Mapping[str, ArrayLike] | None = None,
+        standardize: bool = False,
         random_state: Any = 0,
         devices: str | Sequence[str] | None = None,
         threads: int | None = None,
@@ -142,7 +144,8 @@ class NystromRidge(_KernelRegressor):
     ) -> None:
         self.kernel, self.sigma, self.penalty, self.centers = kernel, sigma, penalty, centers
         self.max_iterations, self.tolerance = max_iterations, tolerance
-        self.degree, self.parameters, self.random_state = degree, parameters, random_state
+        self.degree, self.parameters = degree, parameters
+        self.standardize, self.random_state = standardize, random_state
         self.devices, self.threads, self.memory_budget = devices, threads, memory_budget
         self.prune, self.prune_tolerance, self.progress = prune, prune_tolerance, progress
 
@@ -239,7 +242,6 @@ class GaussianProcess(_KernelRegressor):
             y,
             fixed=self.fixed if isinstance(self.fixed, str) else list(self.fixed),
             fit_iterations=self.fit_iterations,
-            standardize=self.standardize,
             probes=self.probes,
         )
         problem.choose_kernel(

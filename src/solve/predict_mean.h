@@ -1,0 +1,11 @@
+#pragma once
+
+#include "solve/model.h"
+#include "solve/solver_call.h"
+
+namespace kr::solve {
+
+// mean [M, T] at the points x [M, D], for a model of either kind. It needs no LAPACK.
+void predict_mean(SolverCall& call, const Model& model, const Tensor& x, const Tensor& mean);
+
+}  // namespace kr::solve
