@@ -1,0 +1,46 @@
+"""
+Reductions over all pairs of points, `out[:, i] = Reduce_j F(x[:, i], y[:, j])`, without storing the
+matrix. Start with [`Reduction`](@ref), [`KernelMatrix`](@ref) or [`GaussianProcess`](@ref).
+"""
+module KReduce
+
+using Libdl: Libdl
+using LinearAlgebra: LinearAlgebra, Adjoint, Diagonal, Transpose, UniformScaling, mul!
+
+export Reduction, evaluate!, vjp, jvp, KReduceError, DeviceArray
+export Formula, Vi, Vj, Pm, sqdist
+export Ranges, group_ranges, mask_ranges, grid_ranges
+export Kernel, KernelMatrix, kernel_formula, solve
+export GaussianProcess, NystromRidge, gp_likelihood, predict, mean_and_variance
+
+# Part of the interface too, but with names that are too common to export.
+const PUBLIC = (:variables, :compile, :explain, :memory_needed, :to_text, :from_text, :range_arrays,
+                :parameters, :model_arrays, :configure, :settings, :statistics, :clear_cache,
+                :release_memory, :diagnostics, :gpus, :catalogue)
+VERSION >= v"1.11" && eval(Expr(:public, PUBLIC...))
+
+# The work happens in the library. So arguments are marked @nospecialize, which keeps Julia from
+# compiling this package again for each kind of array and each set of keywords.
+include("library.jl")
+include("handle.jl")
+include("options.jl")
+include("process.jl")
+include("buffers.jl")
+include("device_array.jl")
+include("formula.jl")
+include("formula_text.jl")
+include("ranges.jl")
+include("reduction.jl")
+include("evaluate.jl")
+include("kernel.jl")
+include("kernel_matrix.jl")
+include("kernel_entries.jl")
+include("solve.jl")
+include("models.jl")
+
+function __init__()
+    load_library()
+    atexit(() -> EXITING[] = true)
+end
+
+end

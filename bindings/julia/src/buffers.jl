@@ -1,0 +1,135 @@
+# Julia arrays as kr_buffers. The library's shapes are row-major, so they are Julia's in reverse.
+
+const CPU, CUDA = Int32(1), Int32(2)
+const INT_CODE, FLOAT_CODE = 0x00, 0x02
+const MAX_NDIM = 16
+const Element = Union{Float32,Float64,Int32,Int64}
+
+struct Buffer
+    data::Ptr{Cvoid}
+    device_type::Int32
+    device_id::Int32
+    ndim::Int32
+    dtype_code::UInt8
+    dtype_bits::UInt8
+    dtype_lanes::UInt16
+    shape::Ptr{Int64}
+    strides::Ptr{Int64}
+    byte_offset::UInt64
+end
+
+# Describes the memory of `owner`, and keeps it alive. Size and strides are in Julia's order.
+struct View
+    owner::Any
+    data::Ptr{Cvoid}
+    gpu::Union{Int32,Nothing}
+    eltype::DataType
+    size::Vector{Int64}
+    strides::Vector{Int64}
+end
+
+# ccall roots what cconvert returns, and so everything that the buffers point to.
+struct Descriptors
+    buffers::Vector{Buffer}
+    roots::Vector{Any}
+end
+
+function Base.cconvert(::Type{Ptr{Buffer}}, views::Vector{View})
+    descriptors = Descriptors(Buffer[], Any[views])
+    for view in views
+        shape, strides = reverse(view.size), reverse(view.strides)
+        push!(descriptors.roots, shape, strides)
+        code = view.eltype <: AbstractFloat ? FLOAT_CODE : INT_CODE
+        push!(descriptors.buffers,
+              Buffer(view.data, view.gpu === nothing ? CPU : CUDA, something(view.gpu, 0), length(shape),
+                     code, 8 * sizeof(view.eltype), 1, pointer(shape), pointer(strides), 0))
+    end
+    return descriptors
+end
+
+Base.cconvert(type::Type{Ptr{Buffer}}, view::View) = Base.cconvert(type, [view])
+Base.unsafe_convert(::Type{Ptr{Buffer}}, descriptors::Descriptors) = pointer(descriptors.buffers)
+
+packed_strides(size::Vector{Int64}) = Int64[prod(size[1:axis-1]) for axis in eachindex(size)]
+
+element_type(code::Integer, bits::Integer) =
+    code == FLOAT_CODE ? (bits == 32 ? Float32 : Float64) : (bits == 32 ? Int32 : Int64)
+
+# Whether `pointer` and `strides` describe the array.
+function is_strided(@nospecialize(array))
+    array isa Array && return true
+    if array isa DenseArray && !(pointer(array) isa Ptr)
+        throw(ArgumentError("a $(typeof(array)) is not in the CPU's memory: " *
+                            "pass unsafe_wrap(DeviceArray{T}, pointer, size) for it"))
+    end
+    array isa Union{Adjoint{<:Real},Transpose{<:Real},PermutedDimsArray} && return is_strided(parent(array))
+    array isa SubArray && return is_strided(parent(array)) &&
+        all(index -> index isa Union{Integer,AbstractRange{<:Integer}}, parentindices(array))
+    return array isa StridedArray
+end
+
+function view_in_place(@nospecialize(array))
+    data = Ptr{Cvoid}(pointer(array))
+    return View(array, data, nothing, eltype(array), Int64[size(array)...], Int64[strides(array)...])
+end
+
+check_real(@nospecialize(value), name::String) =
+    value isa Union{Real,Tuple{Vararg{Real}}} ||
+    value isa AbstractArray && (eltype(value) <: Real || all(entry -> entry isa Real, value)) ||
+    throw(ArgumentError("$name must hold real numbers, but is a $(typeof(value))"))
+
+# Reads `value` in place if it is a strided array of T. Otherwise it makes a copy that is.
+function input_view(@nospecialize(value), T::DataType, name::String)::View
+    value isa DeviceArray && return device_view(value)
+    check_real(value, name)
+    value isa AbstractArray || return view_in_place(T[value...])
+    Base.require_one_based_indexing(value)
+    ndims(value) == 0 && return view_in_place(T[value[]])
+    return view_in_place(is_strided(value) && eltype(value) === T ? value : Array{T}(value))
+end
+
+function output_view(@nospecialize(array), name::String)::View
+    array isa DeviceArray && return device_view(array)
+    array isa AbstractArray && eltype(array) <: Element && is_strided(array) ||
+        throw(ArgumentError("$name must be a strided array of Float32, Float64 or Int64, " *
+                            "but is a $(typeof(array))"))
+    return view_in_place(array)
+end
+
+# A vector stands for a matrix with one row: one number for each point.
+function as_points(view::View)
+    length(view.size) == 1 || return view
+    return View(view.owner, view.data, view.gpu, view.eltype, [1; view.size], [1; view.strides])
+end
+
+transposed(view::View) =
+    View(view.owner, view.data, view.gpu, view.eltype, reverse(view.size), reverse(view.strides))
+
+# Float32 if the float arrays among `values` are no wider, as promotion would have it. Numbers,
+# tuples and arrays of integers have no say, and `default` stands if nothing has.
+function float_type(values::Vector{Any}, default::DataType=Float64)
+    found = nothing
+    for value in values
+        value isa Union{AbstractArray,DeviceArray} && eltype(value) <: AbstractFloat || continue
+        T = eltype(value)
+        T <: Union{Float16,Float32,Float64} ||
+            throw(ArgumentError("kreduce computes in Float32 or Float64: convert the array of $T"))
+        found = T === Float64 || found === Float64 ? Float64 : Float32
+    end
+    return something(found, default)::DataType
+end
+
+function copy_view(from::View, to::View, options::Options=Options())
+    with_options(options) do pointer
+        @call kr_buffer_copy(from::Ptr{Buffer}, to::Ptr{Buffer}, pointer::Ptr{Cvoid})
+    end
+end
+
+# A copy of an array that the library owns.
+function copy_of(buffer::Buffer)
+    size = Int64[unsafe_load(buffer.shape, axis) for axis in buffer.ndim:-1:1]
+    array = Array{element_type(buffer.dtype_code, buffer.dtype_bits)}(undef, size...)
+    target = view_in_place(array)
+    @call kr_buffer_copy(buffer::Ref{Buffer}, target::Ptr{Buffer}, C_NULL::Ptr{Cvoid})
+    return array
+end

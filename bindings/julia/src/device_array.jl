@@ -1,0 +1,95 @@
+"""
+    DeviceArray(array, device="cuda:0")
+    DeviceArray{T}(undef, size; device="cuda:0")
+    unsafe_wrap(DeviceArray{T}, pointer, size; device="cuda:0", strides, owner=nothing)
+
+An array in a GPU's memory, which kreduce reads and writes in place. The first two forms own their
+memory. The third borrows it from another package, and keeps `owner` alive: `pointer` is anything
+that `UInt` accepts, and `strides` count elements and default to column-major.
+
+It has no arithmetic and no indexing. `Array` copies it to the host, and `copyto!` copies either way.
+"""
+struct DeviceArray{T<:Element,N}
+    pointer::Ptr{Cvoid}
+    gpu::Int32
+    size::Dims{N}
+    strides::Dims{N}
+    owner::Any
+end
+
+mutable struct DeviceMemory
+    const pointer::Ptr{Cvoid}
+    const gpu::Int32
+end
+
+function free(memory::DeviceMemory)
+    EXITING[] || @ccall library.kr_device_free(CUDA::Int32, memory.gpu::Int32, memory.pointer::Ptr{Cvoid})::Cvoid
+    return nothing
+end
+
+function DeviceMemory(gpu::Int32, bytes::Int)
+    allocate() = @result kr_device_allocate(CUDA::Int32, gpu::Int32, bytes::Int64)::Ptr{Cvoid}
+    pointer = try
+        allocate()
+    catch error
+        error isa KReduceError && error.status == :memory || rethrow()
+        GC.gc()  # the collector does not know how much the GPU's unreachable arrays hold
+        allocate()
+    end
+    return finalizer(free, DeviceMemory(pointer, gpu))
+end
+
+function gpu_number(device::AbstractString)
+    found = match(r"^cuda:([0-9]{1,9})$", device)
+    found === nothing && throw(ArgumentError("device must be a name such as \"cuda:0\", not $(repr(device))"))
+    return parse(Int32, found[1])
+end
+
+check_size(size::Dims) = all(>=(0), size) || throw(ArgumentError("the size $size is negative"))
+
+function Base.unsafe_wrap(::Type{DeviceArray{T}}, pointer, size::Dims{N}; device::AbstractString="cuda:0",
+                          strides::Dims{N}=Base.size_to_strides(1, size...), owner=nothing) where {T,N}
+    check_size(size)
+    return DeviceArray{T,N}(Ptr{Cvoid}(UInt(pointer)), gpu_number(device), size, strides, owner)
+end
+
+function DeviceArray{T}(::UndefInitializer, size::Dims; device::AbstractString="cuda:0") where {T}
+    check_size(size)
+    memory = DeviceMemory(gpu_number(device), foldl(Base.checked_mul, size; init=sizeof(T)))
+    return unsafe_wrap(DeviceArray{T}, memory.pointer, size; device, owner=memory)
+end
+
+function DeviceArray(@nospecialize(array::Union{AbstractArray,DeviceArray}), device::AbstractString="cuda:0")
+    eltype(array) <: Element ||
+        throw(ArgumentError("a DeviceArray holds Float32, Float64, Int32 or Int64, not $(eltype(array))"))
+    return copyto!(DeviceArray{eltype(array)}(undef, size(array); device), array)
+end
+
+Base.size(array::DeviceArray) = array.size
+Base.size(array::DeviceArray, axis::Integer) = axis > ndims(array) ? 1 : array.size[axis]
+Base.length(array::DeviceArray) = prod(array.size)
+Base.ndims(::DeviceArray{T,N}) where {T,N} = N
+Base.eltype(::Type{<:DeviceArray{T}}) where {T} = T
+Base.strides(array::DeviceArray) = array.strides
+Base.pointer(array::DeviceArray{T}) where {T} = Ptr{T}(array.pointer)
+Base.Array(array::DeviceArray{T}) where {T} = copyto!(Array{T}(undef, size(array)), array)
+
+Base.deepcopy_internal(array::DeviceArray, copies::IdDict) =
+    get!(() -> DeviceArray(array, "cuda:$(array.gpu)"), copies, array)
+
+Base.show(io::IO, array::DeviceArray) =
+    print(io, Base.dims2string(size(array)), " DeviceArray{", eltype(array), "} on cuda:", array.gpu)
+
+Base.copyto!(to::DeviceArray, from::Union{AbstractArray,DeviceArray}) = transfer!(to, from)
+Base.copyto!(to::AbstractArray, from::DeviceArray) = transfer!(to, from)
+
+function transfer!(@nospecialize(to), @nospecialize(from))
+    copy_view(input_view(from, eltype(to), "the source"), output_view(to, "the destination"))
+    return to
+end
+
+device_view(@nospecialize(array::DeviceArray)) =
+    View(array, array.pointer, array.gpu, eltype(array), Int64[array.size...], Int64[array.strides...])
+
+allocate(T::DataType, size::Vector{Int64}, gpu::Union{Int32,Nothing}) =
+    gpu === nothing ? Array{T}(undef, size...) : DeviceArray{T}(undef, (size...,); device="cuda:$gpu")

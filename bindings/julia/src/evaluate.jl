@@ -1,0 +1,108 @@
+# Running a plan on Julia's arrays.
+
+function check_input_count(op::Reduction, count::Int)
+    count == length(op.inputs) ||
+        throw(ArgumentError("the inputs are ($(input_names(op))), but $count were given"))
+end
+
+# Parameters follow the points, so that a literal [0.1, 0.2] does not copy Float32 data.
+function float_type(op::Reduction, values::Vector{Any})
+    check_input_count(op, length(values))
+    of(categories) = Any[value for (input, value) in zip(op.inputs, values) if input.category in categories]
+    return float_type(of((:Vi, :Vj, :pair)), float_type(of((:Pm,))))
+end
+
+function input_views(op::Reduction, values::Vector{Any}, T::DataType=float_type(op, values))
+    views = View[]
+    for (input, value) in zip(op.inputs, values)
+        view = input_view(input.category === :unused ? () : value, T, String(input.name))
+        push!(views, input.category in (:Vi, :Vj) && input.dim == 1 ? as_points(view) : view)
+    end
+    return views
+end
+
+# Describes the packed array that an output needs, with no memory behind it.
+function output_layout(op::Reduction, inputs::Vector{View}, output::Int)
+    code, bits, ndim, shape = Ref{Int32}(), Ref{Int32}(), Ref{Int32}(), zeros(Int64, MAX_NDIM)
+    @call kr_plan_output(op.handle::Ptr{Cvoid}, inputs::Ptr{Buffer}, length(inputs)::Int64,
+                         (output - 1)::Int64, code::Ref{Int32}, bits::Ref{Int32}, ndim::Ref{Int32},
+                         shape::Ptr{Int64})
+    size = shape[ndim[]:-1:1]
+    home = op.gradient_of > 0 ? op.gradient_of : findfirst(view -> view.gpu !== nothing, inputs)
+    gpu = home === nothing ? nothing : inputs[home].gpu
+    return View(nothing, C_NULL, gpu, element_type(code[], bits[]), size, packed_strides(size))
+end
+
+output_layouts(op::Reduction, inputs::Vector{View}) = View[output_layout(op, inputs, n) for n in 1:op.output_count]
+
+function run_plan(op::Reduction, inputs::Vector{View}, outputs::Vector{View}, options::Options)
+    ranges = take_ranges!(options)
+    with_options(options) do pointer
+        @call kr_plan_run(op.handle::Ptr{Cvoid}, inputs::Ptr{Buffer}, length(inputs)::Int64,
+                          ranges::Ptr{Cvoid}, outputs::Ptr{Buffer}, length(outputs)::Int64,
+                          pointer::Ptr{Cvoid})
+    end
+    return nothing
+end
+
+is_vector(@nospecialize(value)) = value isa Union{AbstractVector,DeviceArray{<:Any,1}}
+
+# New memory with the layout's shape, but a vector if `like` is one that stands for that shape.
+function new_output(layout::View, @nospecialize(like))
+    flat = is_vector(like) && length(layout.size) == 2
+    view = output_view(allocate(layout.eltype, flat ? layout.size[2:2] : layout.size, layout.gpu), "out")
+    return flat ? as_points(view) : view
+end
+
+# The gradient in a number is a number.
+result_of(view::View, @nospecialize(like)) = like isa Real ? only(view.owner) : view.owner
+
+function evaluate(op::Reduction, values::Vector{Any}, options::Options, T::DataType=float_type(op, values))
+    inputs = input_views(op, values, T)
+    like = op.gradient_of > 0 ? values[op.gradient_of] : nothing
+    outputs = View[new_output(layout, like) for layout in output_layouts(op, inputs)]
+    run_plan(op, inputs, outputs, options)
+    return length(outputs) == 1 ? result_of(outputs[1], like) : (outputs[1].owner, outputs[2].owner)
+end
+
+(op::Reduction)(@nospecialize(inputs...); options...) = evaluate(op, Any[inputs...], to_options(options))
+
+"""
+    evaluate!(out, op::Reduction, inputs...; options...) -> out
+
+Like `op(inputs...; options...)`, but writes into `out`: an array, or a tuple of two for values and
+indices. It may be strided, and may be a vector for a result with one row. It must not overlap an input.
+"""
+evaluate!(@nospecialize(out), op::Reduction, @nospecialize(inputs...); options...) =
+    evaluate_into(out, op, Any[inputs...], to_options(options))
+
+function evaluate_into(@nospecialize(out), op::Reduction, values::Vector{Any}, options::Options)
+    inputs = input_views(op, values)
+    arrays = out isa Tuple ? Any[out...] : Any[out]
+    length(arrays) == op.output_count ||
+        throw(ArgumentError(op.output_count == 1 ? "out must be one array" :
+                            "out must be a tuple of two arrays, for the values and the indices"))
+    outputs = View[]
+    for (array, layout) in zip(arrays, output_layouts(op, inputs))
+        view = output_view(array, "out")
+        push!(outputs, length(layout.size) == 2 ? as_points(view) : view)
+    end
+    run_plan(op, inputs, outputs, options)
+    return out
+end
+
+"""
+    KReduce.memory_needed(op::Reduction, inputs...; options...) -> Int64
+
+The most working memory, in bytes, that this call would take on any one device. It does not count the
+inputs and the result.
+"""
+function memory_needed(op::Reduction, @nospecialize(values...); keywords...)
+    inputs, options = input_views(op, Any[values...]), to_options(keywords)
+    outputs, ranges = output_layouts(op, inputs), take_ranges!(options)
+    return with_options(options) do pointer
+        @result kr_plan_memory(op.handle::Ptr{Cvoid}, inputs::Ptr{Buffer}, length(inputs)::Int64,
+                               ranges::Ptr{Cvoid}, outputs::Ptr{Buffer}, length(outputs)::Int64,
+                               pointer::Ptr{Cvoid})::Int64
+    end::Int64
+end

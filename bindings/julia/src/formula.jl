@@ -1,0 +1,120 @@
+# Symbolic formulas: Julia's operators and functions, spelt in the formula language.
+
+"""
+    Formula(operator, arguments...)
+
+An expression in the variables that [`Vi`](@ref), [`Vj`](@ref) and [`Pm`](@ref) make. Its value is
+a vector for each pair of points. Arithmetic, comparisons and Base's mathematical functions act on each
+component, with or without a dot. `sum`, `minimum`, `maximum`, `argmin`, `argmax`, `dot`, `norm`,
+`normalize`, `vcat`, indexing and [`sqdist`](@ref) act on the vector.
+
+The constructor applies any other operator of the formula language, as in `Formula(:Erf, f)`. Its
+arguments are formulas, numbers and lists of integers, and mean what they do in a formula string.
+"""
+mutable struct Formula
+    const head::String  # an operator, or the name of a variable
+    const arguments::Vector{Union{Formula,String}}
+    const category::Symbol  # :Vi, :Vj or :Pm for a variable, and otherwise :operator
+    const dim::Int  # of a variable
+
+    Formula(operator::Symbol, @nospecialize(arguments...)) =
+        new(String(operator), Union{Formula,String}[operand(a) for a in arguments], :operator, 0)
+
+    global variable(name::Symbol, category::Symbol, dim::Integer) =
+        new(ascii_name(name), Union{Formula,String}[], category, dim)
+end
+
+is_variable(formula::Formula) = formula.category !== :operator
+
+# The formula language has ASCII names only, and Julia's users write σ.
+function ascii_name(name::Symbol)
+    Base.isidentifier(name) || throw(ArgumentError("$(repr(name)) is not a name for a variable"))
+    return join(isascii(c) && c != '!' ? string(c) : "_u$(string(UInt32(c); base=16))_" for c in String(name))
+end
+
+julia_name(name::Symbol) =
+    Symbol(replace(String(name), r"_u[0-9a-f]{2,5}_" => code -> Char(parse(UInt32, code[3:end-1]; base=16))))
+
+function operand(@nospecialize(value))
+    value isa Formula && return value
+    value isa Union{Tuple{Vararg{Integer}},AbstractVector{<:Integer}} && return "[$(join(value, ','))]"
+    value isa Real || throw(ArgumentError("a $(typeof(value)) cannot be part of a formula"))
+    number = Float64(value)::Float64
+    isfinite(number) || return isnan(number) ? "(0/0)" : number > 0 ? "(1/0)" : "(-1/0)"
+    text = value isa Integer ? string(big(value)) : string(number)
+    return signbit(number) ? "($text)" : text
+end
+
+"""
+    Vi(name::Symbol, dim=1) -> Formula
+
+A variable with `dim` components for each row point `i`. Its array is `dim×M`.
+"""
+Vi(name::Symbol, dim::Integer=1) = variable(name, :Vi, dim)
+
+"""
+    Vj(name::Symbol, dim=1) -> Formula
+
+A variable with `dim` components for each column point `j`. Its array is `dim×N`.
+"""
+Vj(name::Symbol, dim::Integer=1) = variable(name, :Vj, dim)
+
+"""
+    Pm(name::Symbol, dim=1) -> Formula
+
+A parameter, the same for all pairs. Its value is a vector of length `dim`, or a number.
+"""
+Pm(name::Symbol, dim::Integer=1) = variable(name, :Pm, dim)
+
+"""
+    sqdist(f::Formula, g::Formula) -> Formula
+
+The squared Euclidean distance between two vectors.
+"""
+sqdist(f::Formula, g::Formula) = Formula(:SqDist, f, g)
+
+const Operand = Union{Formula,Real}
+const INFIX = (:+, :-, :*, :/, :<, :<=, :>, :>=, :(==), :!=)
+
+for (name, operator) in (:- => :Minus, :inv => :Inv, :abs => :Abs, :abs2 => :Square, :sign => :Sign,
+                         :sqrt => :Sqrt, :exp => :Exp, :exp2 => :Exp2, :expm1 => :Expm1, :log => :Log,
+                         :log1p => :Log1p, :sin => :Sin, :cos => :Cos, :asin => :Asin, :acos => :Acos,
+                         :atan => :Atan, :tanh => :Tanh, :floor => :Floor, :sum => :Sum,
+                         :minimum => :Min, :maximum => :Max)
+    @eval Base.$name(f::Formula) = Formula($(QuoteNode(operator)), f)
+end
+
+for (name, operator) in ((name => name for name in INFIX)..., :^ => :Powf, :atan => :Atan2,
+                         :min => :Minimum, :max => :Maximum)
+    @eval Base.$name(f::Formula, g::Operand) = Formula($(QuoteNode(operator)), f, g)
+    @eval Base.$name(f::Real, g::Formula) = Formula($(QuoteNode(operator)), f, g)
+end
+
+Base.:+(f::Formula) = f
+Base.tan(f::Formula) = sin(f) / cos(f)
+Base.sinc(f::Formula) = Formula(:SinXDivX, π * f)
+Base.ceil(f::Formula) = -floor(-f)
+Base.mod(f::Formula, g::Operand) = Formula(:Mod, f, g, 0)
+Base.clamp(f::Formula, low::Operand, high::Operand) = Formula(:Clamp, f, low, high)
+Base.ifelse(condition::Formula, f::Operand, g::Operand) = Formula(:Select, condition, f, g)
+Base.sum(transform, f::Formula) = sum(transform(f))
+Base.argmin(f::Formula) = Formula(:ArgMin, f) + 1
+Base.argmax(f::Formula) = Formula(:ArgMax, f) + 1
+Base.vcat(f::Formula, rest::Operand...) = foldl((f, g) -> Formula(:Concat, f, g), rest; init=f)
+Base.getindex(f::Formula, place::Integer) = Formula(:Elem, f, place - 1)
+Base.getindex(f::Formula, places::AbstractUnitRange{<:Integer}) =
+    Formula(:Extract, f, first(places) - 1, length(places))
+LinearAlgebra.dot(f::Formula, g::Formula) = Formula(:Scalprod, f, g)
+LinearAlgebra.normalize(f::Formula) = Formula(:Normalize, f)
+
+function LinearAlgebra.norm(f::Formula, p::Real=2)
+    p >= 1 || throw(ArgumentError("the norm of a formula needs p ≥ 1, not $p"))
+    p == 1 && return sum(abs, f)
+    p == 2 && return Formula(:Norm2, f)
+    return p == Inf ? maximum(abs(f)) : sum(abs(f)^p)^(1 / p)
+end
+
+Base.broadcastable(f::Formula) = Ref(f)
+
+# `==` builds a formula, so collections need this.
+Base.isequal(f::Formula, g::Formula) = f === g

@@ -1,0 +1,74 @@
+# The entries of a lazy matrix: indexing, the diagonal and the whole.
+
+# The plan's inputs for these points over i and over j.
+function selected(plan::Reduction, values::Vector{Any}, i::AbstractVector{Int}, j::AbstractVector{Int})
+    return map(plan.inputs, values) do input, value
+        input.category in (:Vi, :Vj) || return value
+        points = input.category === :Vi ? i : j
+        points == 1:last(size(value)) && return value
+        array = value isa DeviceArray ? Array(value) : value
+        return selectdim(array, ndims(array), points)
+    end |> Vector{Any}
+end
+
+# `:Dense` or `:Diagonal` of the formula, on the host. They take no ranges.
+function formula_values(@nospecialize(K::KernelMatrix), reduction::Symbol, i, j)
+    formula, values = scaled_formula(K)
+    plan = cached_plan(formula, K.aliases, reduction)
+    inputs = input_views(plan, selected(plan, values, i, j), eltype(K))
+    entries = Array{eltype(K)}(undef, length(i), reduction === :Dense ? length(j) : 1)
+    size, strides = reduction === :Dense ? ([1, length(j), length(i)], [1, length(i), 1]) : ([1, length(i)], [1, 1])
+    output = View(entries, pointer(entries), nothing, eltype(K), size, strides)
+    run_plan(plan, inputs, [output], delete!(copy(K.options), :ranges))
+    return entries
+end
+
+# How often the ranges list each pair: intervals of one block may overlap.
+function pair_counts(ranges::Ranges, i::AbstractVector{Int}, j::AbstractVector{Int})
+    blocks::Matrix{Int64}, slices::Vector{Int64}, intervals::Matrix{Int64} = ranges.handle.saved.arrays
+    counts = zeros(Int, length(i), length(j))
+    for block in eachindex(slices)
+        rows = findall(in(blocks[1, block]:blocks[2, block]), i)
+        isempty(rows) && continue
+        for interval in get(slices, block - 1, 0)+1:slices[block]
+            counts[rows, findall(in(intervals[1, interval]:intervals[2, interval]), j)] .+= 1
+        end
+    end
+    return counts
+end
+
+function block(K::KernelMatrix{T}, rows::AbstractVector{Int}, columns::AbstractVector{Int})::Matrix{T} where {T}
+    K.transposed && return permutedims(block(K', columns, rows))
+    entries = formula_values(K, :Dense, rows, columns)::Matrix{T}
+    ranges = get(K.options, :ranges, nothing)
+    if ranges !== nothing
+        counts = pair_counts(ranges, rows, columns)
+        entries .= ifelse.(counts .== 0, zero(T), entries .* counts)
+    end
+    if K.diagonal !== nothing
+        for (c, column) in enumerate(columns), (r, row) in enumerate(rows)
+            row == column && (entries[r, c] += K.diagonal isa Real ? K.diagonal : K.diagonal[row])
+        end
+    end
+    return entries
+end
+
+const Index = Union{Integer,AbstractVector{<:Integer},Colon}
+
+function Base.getindex(K::KernelMatrix, i::Index, j::Index)
+    checkbounds(K, i, j)
+    points(axis, index) = index isa Integer ? (Int(index):Int(index)) : (1:size(K, axis))[index]
+    entries = block(K, points(1, i), points(2, j))
+    i isa Integer && j isa Integer && return only(entries)
+    return i isa Integer || j isa Integer ? vec(entries) : entries
+end
+
+Base.Array{T,2}(K::KernelMatrix) where {T} = convert(Matrix{T}, K[:, :])
+Base.collect(K::KernelMatrix) = K[:, :]
+Base.broadcastable(K::KernelMatrix) = K[:, :]
+
+function LinearAlgebra.diag(K::KernelMatrix{T}) where {T}
+    points = 1:minimum(size(K))
+    get(K.options, :ranges, nothing) === nothing || return T[K[n, n] for n in points]
+    return vec(formula_values(K, :Diagonal, points, points)::Matrix{T}) .+ something(K.diagonal, zero(T))
+end

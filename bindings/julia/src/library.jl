@@ -1,0 +1,111 @@
+# Loads libkreduce, and carries text and errors across the C API.
+
+const ABI_VERSION = 1
+const SONAME = "libkreduce.so.$ABI_VERSION"
+
+const HOW_TO_INSTALL = """
+    Install the kreduce .deb or tarball, or run this in a checkout of kreduce:
+        cmake -B build -G Ninja
+        cmake --build build --target kreduce
+        cmake --install build --prefix ~/.local
+    For a library in any other place, set KREDUCE_LIBRARY to its full path."""
+
+# Each ccall reads this when it first runs, so no path is fixed by precompilation.
+library::String = ""
+
+function library_candidates()
+    chosen = get(ENV, "KREDUCE_LIBRARY", "")
+    isempty(chosen) || return [chosen]
+    prefixes = ["/usr/local"]
+    haskey(ENV, "HOME") && pushfirst!(prefixes, joinpath(ENV["HOME"], ".local"))
+    return [SONAME; [joinpath(prefix, lib, SONAME) for prefix in prefixes for lib in ("lib", "lib64")]]
+end
+
+function load_library()
+    reasons = ""
+    for path in library_candidates()
+        handle = try
+            Libdl.dlopen(path, Libdl.RTLD_NOW | Libdl.RTLD_LOCAL)
+        catch cause
+            cause isa ErrorException || rethrow()
+            reasons *= "    $(last(split(cause.msg, '\n')))\n"
+            continue
+        end
+        check_abi(handle, path)
+        global library = Libdl.dlpath(handle)
+        return
+    end
+    error("cannot load the kreduce library:\n", reasons, HOW_TO_INSTALL)
+end
+
+function check_abi(handle::Ptr{Cvoid}, path::String)
+    version = Libdl.dlsym(handle, :kr_abi_version; throw_error=false)
+    version === nothing && error("$path is not the kreduce library\n", HOW_TO_INSTALL)
+    found = ccall(version, Int32, ())
+    found == ABI_VERSION ||
+        error("$path has ABI version $found, but KReduce.jl needs version $ABI_VERSION")
+end
+
+"""
+    KReduceError
+
+A failure with a message `msg`, and a `status` that is one of `:formula`, `:ranges`, `:limit`,
+`:memory`, `:cancelled`, `:device`, `:format`, `:unsupported`, `:internal`, `:nonlinear`,
+`:not_finite`, `:indefinite`, `:dependency` and `:not_converged`. A wrong size is a
+`DimensionMismatch` instead, and a wrong argument, element type or option is an `ArgumentError`.
+"""
+struct KReduceError <: Exception
+    status::Symbol
+    msg::String
+end
+
+Base.showerror(io::IO, error::KReduceError) = print(io, "KReduceError(:", error.status, "): ", error.msg)
+
+const STATUSES = (:argument, :formula, :shape, :dtype, :ranges, :option, :limit, :memory, :cancelled,
+                  :device, :format, :unsupported, :internal, :nonlinear, :not_finite, :indefinite,
+                  :dependency)
+
+function take_error(number::Int32, error::Ptr{Cvoid})
+    message = unsafe_string(@ccall library.kr_error_message(error::Ptr{Cvoid})::Cstring)
+    @ccall library.kr_error_free(error::Ptr{Cvoid})::Cvoid
+    status = get(STATUSES, number, :unknown)
+    status in (:argument, :dtype, :option) && return ArgumentError(message)
+    status == :shape || return KReduceError(status, message)
+    return DimensionMismatch(message * "\nA shape in brackets is a Julia size in reverse: " *
+                             "[M, D] is a D×M matrix, with one point in each column.")
+end
+
+# `@call kr_name(argument::Type, ...)` appends the kr_error** argument, and throws on failure.
+# From Julia 1.12, other threads can collect garbage during the call.
+macro call(call::Expr)
+    name, arguments = call.args[1], call.args[2:end]
+    error = gensym(:error)
+    target = :(library.$name($(arguments...), $error::Ref{Ptr{Cvoid}})::Int32)
+    invocation = VERSION >= v"1.12" ? :(@ccall gc_safe = true $target) : :(@ccall $target)
+    return esc(quote
+        let $error = Ref(C_NULL), status = $invocation
+            status == 0 || throw(take_error(status, $error[]))
+            nothing
+        end
+    end)
+end
+
+# `@result kr_name(argument::Type, ...)::T` also appends a T* before that, and gives its value.
+macro result(call::Expr)
+    invocation, T = call.args
+    result = gensym(:result)
+    return esc(quote
+        let $result = Ref{$T}()
+            @call $(invocation.args[1])($(invocation.args[2:end]...), $result::Ref{$T})
+            $result[]
+        end
+    end)
+end
+
+function take_text(text::Cstring)
+    copy = unsafe_string(text)
+    @ccall library.kr_text_free(text::Cstring)::Cvoid
+    return copy
+end
+
+text_or_null(@nospecialize(value)) = value === nothing ? C_NULL : string(value)::String

@@ -1,0 +1,34 @@
+const cotangent = rand(2, M)
+
+@testset "vjp matches finite differences in every input" begin
+    inputs = Array{Float64}[x, y, b, [0.5]]
+    for (position, name) in enumerate([:x, :y, :b, :g])
+        function loss(value)
+            moved = copy(inputs)
+            moved[position] = value
+            return dot(cotangent, dense_product(moved[1], moved[2], moved[3], only(moved[4])))
+        end
+        @test agree(vjp(product, name)(inputs..., cotangent), numeric_gradient(loss, inputs[position]), 1e-8)
+    end
+end
+
+@testset "jvp, and derivatives of derivatives" begin
+    tangent = rand(3, N)
+    along(f) = (f(y + 1e-5 * tangent) - f(y - 1e-5 * tangent)) / 2e-5
+    @test agree(jvp(product, 2)(x, y, b, 0.5, tangent), along(y -> dense_product(x, y, b, 0.5)), 1e-8)
+    gradient = vjp(product, "x")
+    second = reloaded(jvp(gradient, Vj(:y, 3)))
+    @test agree(second(x, y, b, 0.5, cotangent, tangent), along(y -> gradient(x, y, b, 0.5, cotangent)), 1e-8)
+end
+
+@testset "a gradient has the form of its input" begin
+    op = Reduction("g * SqDist(x, y) * b", "$POINTS, b=Vj(1), g=Pm(1)")
+    weights, seed = rand(N), rand(M)
+    @test agree(vjp(op, :b)(x, y, weights, 2, seed), 2 * (seed'S)')
+    @test size(vjp(op, :b)(x, y, weights', 2, seed)) == (1, N)
+    @test vjp(op, :g)(x, y, weights, 2, seed)::Float64 ≈ dot(seed, S * weights)
+end
+
+@test fails(() -> vjp(product, :z), ArgumentError, "the variables are x, y, b, g")
+@test fails(() -> vjp(product, 0), ArgumentError, "no variable 0")
+@test fails(() -> vjp(Reduction("SqDist(x, y)", POINTS, :ArgMin), :x), :unsupported, "")

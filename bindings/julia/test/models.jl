@@ -1,0 +1,68 @@
+const sites, queries = rand(2, 50), rand(2, 9)
+const targets = [sin.(5 * sites[1:1, :]); sites[1:1, :] .* sites[2:2, :]; cos.(4 * sites[2:2, :])] + 0.05 * randn(3, 50)
+
+function dense_likelihood(scale, variance, noise, targets::Matrix{Float64})
+    covariance = variance * gaussian(sites, sites, scale) + noise * I
+    columns = Matrix(targets')
+    return -(dot(columns, covariance \ columns) + size(targets, 1) * logdet(2π * covariance)) / 2
+end
+
+@testset "the likelihood and its gradient" begin
+    kernel = Kernel(:gaussian; scale=[0.3, 0.6], variance=1.5)
+    result = gp_likelihood(kernel, sites, targets; noise=0.1, gradient=true)
+    @test result.log_likelihood ≈ dense_likelihood([0.3, 0.6], 1.5, 0.1, targets)
+    @test gp_likelihood(kernel, sites, targets; noise=0.1).log_likelihood ≈ result.log_likelihood
+    (; scale, variance, noise) = result.gradient
+    @test agree([scale; variance::Float64; noise::Float64],
+                numeric_gradient(p -> dense_likelihood(p[1:2], p[3], p[4], targets), [0.3, 0.6, 1.5, 0.1]), 1e-7)
+end
+
+@testset "a Gaussian process with fixed parameters" begin
+    gp = GaussianProcess(Kernel(:gaussian; scale=0.3, variance=1.5), sites, targets; noise=0.1,
+                         fixed=(:scale, :variance, :noise), standardize=false)
+    cross = 1.5 * gaussian(sites, queries, 0.3)
+    solved = (1.5 * gaussian(sites, sites, 0.3) + 0.1I) \ cross
+    mean, variance = mean_and_variance(gp, queries)
+    @test agree(mean, targets * solved, 1e-8) && predict(gp, queries) ≈ mean
+    @test agree(variance, repeat(1.5 .- sum(cross .* solved; dims=1), 3), 1e-8)
+    @test KReduce.model_arrays(gp)["points"] == sites
+    @test startswith(repr(gp), "GaussianProcess(50 points in 2-D")
+    @test fails(() -> predict(gp, Matrix(queries')), DimensionMismatch, "")
+
+    stream = IOBuffer()
+    write(stream, gp)
+    for copy in Any[reloaded(gp), deepcopy(gp), read(seekstart(stream), GaussianProcess)]
+        @test mean_and_variance(copy, queries) == (mean, variance)
+    end
+    @test fails(() -> read(seekstart(stream), NystromRidge), :format, "not a NystromRidge")
+    @test fails(() -> read(IOBuffer(take!(stream)[1:end-9]), GaussianProcess), :format, "")
+end
+
+@testset "a fit ends at a maximum of the likelihood" begin
+    gp = GaussianProcess(Kernel(:gaussian), sites, targets[3, :]; standardize=false)
+    (; scale, variance, noise) = KReduce.parameters(gp)
+    best = dense_likelihood(scale, variance, noise, targets[3:3, :])
+    @test gp.report.converged && gp.report.log_likelihood ≈ best
+    for factor in (0.9, 1.1)
+        @test best > dense_likelihood(factor * scale, variance, noise, targets[3:3, :])
+        @test best > dense_likelihood(scale, variance, factor * noise, targets[3:3, :])
+    end
+    @test agree(predict(gp, queries), cos.(4 * queries[2, :]), 0.15)
+
+    custom = GaussianProcess(Kernel(exp(-sqdist(Vi(:u, 2), Vj(:v, 2)) / Pm(:ℓ)); ℓ=0.25), sites, targets; fixed=:ℓ)
+    @test KReduce.parameters(custom).ℓ == 0.25
+end
+
+@testset "Nystrom regression" begin
+    kernel, centers = Kernel(:gaussian; scale=0.2), sites[:, 1:12]
+    model = NystromRidge(kernel, sites, targets; centers, penalty=1e-3, tolerance=1e-12)
+    cross = gaussian(centers, sites, 0.2)
+    weights = (cross * Matrix(cross') / 50 + 1e-3 * gaussian(centers, centers, 0.2)) \ (cross * Matrix(targets') / 50)
+    @test agree(predict(model, queries), Matrix(weights') * gaussian(centers, queries, 0.2), 1e-7)
+    @test predict(reloaded(model), queries) == predict(model, queries)
+
+    drawn = NystromRidge(kernel, Float32.(sites), Float32.(targets[1, :]); centers=20, penalty=1e-4, seed=3)
+    @test size(KReduce.model_arrays(drawn)["points"]) == (2, 20)
+    @test agree(predict(drawn, sites)::Vector{Float32}, targets[1, :], 0.3)
+    @test fails(() -> NystromRidge(Kernel(:gaussian), sites, targets; centers, penalty=1), ArgumentError, "scale")
+end

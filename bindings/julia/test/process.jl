@@ -1,0 +1,67 @@
+@testset "settings, caches and diagnostics" begin
+    KReduce.configure(threads=3)
+    @test KReduce.settings()[:threads] == "3"
+    @test fails(() -> KReduce.configure(threads=-1), ArgumentError, "threads")
+    mktempdir() do folder
+        KReduce.configure(threads=nothing, cache_dir=folder)
+        op = Reduction("Atan(x | y)", POINTS)
+        before = KReduce.statistics()[:compilations]
+        KReduce.compile(op)
+        @test KReduce.statistics()[:compilations] > before && !isempty(readdir(folder))
+        @test occursin(folder, KReduce.diagnostics())
+        KReduce.release_memory()
+        @test KReduce.statistics()[:loaded_kernels] == 0
+        KReduce.clear_cache()
+        @test isempty(readdir(folder))
+        KReduce.configure(cache_dir=nothing)
+    end
+    @test :matern52 in first.(KReduce.catalogue(:kernels))
+end
+
+@testset "tasks share a plan while garbage is collected" begin
+    shared = reloaded(product)  # so that they race to restore it
+    function work(g)
+        own = KReduce.from_text(KReduce.to_text(product))
+        g % 8 == 0 && GC.gc(false)
+        yield()
+        return shared(x, y, b, g), own(x, y, b, g), fails(() -> own(x, y, b, g; threads=-g), ArgumentError, "-$g")
+    end
+    for (g, task) in enumerate([Threads.@spawn(work(g)) for g in 1:32])
+        first, second, failed = fetch(task)
+        @test agree(first, dense_product(x, y, b, Float64(g))) && first == second && failed
+    end
+end
+
+# Only a call that is stopped ends in time: it has 10^12 pairs.
+const many = rand(Float32, 3, 10^6)
+endless(progress) = product(many, many, view(many, 1:2, :), 1; progress, prune=false, threads=1)
+
+@testset "progress, and stopping a call" begin
+    shares = Float64[]
+    product(x, y, b, 1; progress=share -> push!(shares, share))
+    @test last(shares) == 1
+
+    threads = Int[]
+    function stop_soon(_)
+        push!(threads, Threads.threadid())
+        sleep(0.001)
+        GC.gc(false)
+        length(threads) == 3 && error("enough")
+    end
+    @test fetch(Threads.@spawn fails(() -> endless(stop_soon), ErrorException, "enough"))
+    @test allequal(threads)
+    @test fails(() -> endless(true), ArgumentError, "progress must be a function")
+end
+
+@testset "Ctrl-C stops a call" begin
+    Base.exit_on_sigint(false)
+    # Sent by another process, so that it arrives while the library runs.
+    sender = run(`sh -c "sleep 0.5; kill -INT $(getpid())"`; wait=false)
+    @test try
+        endless(nothing)
+    catch error
+        error
+    end isa InterruptException
+    wait(sender)
+    @test agree(product(x, y, b, 1), dense_product(x, y, b, 1.0))
+end

@@ -1,0 +1,14 @@
+# Arguments choose files, as in `julia runtests.jl ranges solvers`.
+using KReduce, LinearAlgebra, Random, Serialization, Test
+
+include("support.jl")
+
+const FILES = ["package", "reductions", "arrays", "derivatives", "formulas", "ranges", "kernel_matrix",
+               "solvers", "models", "process", "devices"]
+
+@testset verbose = true "KReduce" begin
+    @testset "$file" for file in (isempty(ARGS) ? FILES : ARGS)
+        Random.seed!(1)
+        include("$file.jl")
+    end
+end

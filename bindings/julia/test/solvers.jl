@@ -1,0 +1,32 @@
+const points = rand(3, 60)
+const gram, lazy_gram = gaussian(points, points, 0.3), KernelMatrix(Kernel(:gaussian; scale=0.3), points)
+
+@testset "backslash and solve on a kernel matrix" begin
+    v, B, ridge = rand(60), rand(60, 2), 0.1 .+ rand(60)
+    @test agree((lazy_gram + 0.1I) \ v, (gram + 0.1I) \ v, 1e-4)
+    result = solve(2lazy_gram' + Diagonal(ridge), B; tolerance=1e-12, prune=false, prune_tolerance=0)
+    @test agree(result.solution, (2gram + diagm(ridge)) \ B, 1e-9)
+    @test result.converged === true && result.residual <= 1e-12 && result.iterations isa Int
+    @test solve(2lazy_gram + Diagonal(ridge), B; tolerance=1e-8, start=result.solution).iterations == 0
+    @test fails(() -> lazy_gram \ ones(3), DimensionMismatch, "right-hand side")
+    @test fails(() -> KernelMatrix(Kernel(:gaussian; scale=1), x, y) \ ones(M), DimensionMismatch, "square")
+    @test fails(() -> (lazy_gram + I) \ fill(NaN, 60), :not_finite, "")
+    @test fails(() -> -lazy_gram \ v, :indefinite, "")
+end
+
+@testset "stopping short is reported by solve, and thrown by backslash" begin
+    hurried = KernelMatrix(Kernel(:gaussian; scale=0.3), points; max_iterations=2, preconditioner=:none) + 1e-6I
+    result = solve(hurried, ones(60))
+    @test !result.converged && result.iterations == 2
+    @test fails(() -> hurried \ ones(60), :not_converged, result.message)
+end
+
+@testset "solve on a reduction" begin
+    targets = rand(2, 60)
+    result = solve(product, points, points, targets, 1 / 0.18; unknown=:b, alpha=0.1, tolerance=1e-12)
+    @test agree(result.solution', (gram + 0.1I) \ Matrix(targets'), 1e-9)
+    scalar = Reduction("Exp(-SqDist(x, y) / 0.18) * b", "$POINTS, b=Vj(1)")
+    @test agree(solve(scalar, points, points, targets[1, :]; unknown=3, alpha=0.1, tolerance=1e-12).solution,
+                result.solution[1, :], 1e-9)
+    @test fails(() -> solve(Reduction("(x | y) * b * b", "$POINTS, b=Vj(2)"), points, points, targets; unknown=:b), :nonlinear, "")
+end
