@@ -27,8 +27,19 @@ def offer_nvrtc() -> None:
             ctypes.CDLL(path)
 
 
+def _has_openblas() -> bool:
+    """NumPy often brings one, which the library then shares."""
+    try:
+        with open("/proc/self/maps", "rb") as mappings:
+            return any(b"openblas" in line.rpartition(b"/")[2] for line in mappings)
+    except OSError:
+        return False
+
+
 @functools.cache
 def offer_lapack() -> None:
-    """Names it, unless the user has named another. Called only once a solver is in play."""
-    if not call_for_text(c.kr_setting_get, b"lapack_path") and (path := _installed(_LAPACK_PLACE)):
+    """Names it, unless another is named or loaded. Called only once a solver is in play."""
+    if call_for_text(c.kr_setting_get, b"lapack_path") or _has_openblas():
+        return
+    if path := _installed(_LAPACK_PLACE):
         call(c.kr_setting_set, b"lapack_path", os.fsencode(path))
