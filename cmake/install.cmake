@@ -12,12 +12,23 @@ install(TARGETS kreduce EXPORT kreduce)
 install(DIRECTORY include/kreduce TYPE INCLUDE)
 install(FILES LICENSE THIRD-PARTY-NOTICES TYPE DOC)
 
-install(EXPORT kreduce NAMESPACE kreduce:: FILE kreduceConfig.cmake DESTINATION ${package_folder})
+# The Fortran module goes in as source, so installing it takes no Fortran compiler.
+set(fortran_folder ${CMAKE_INSTALL_DATADIR}/kreduce/fortran)
+install(DIRECTORY bindings/fortran/ DESTINATION ${fortran_folder} PATTERN build EXCLUDE)
+
+install(EXPORT kreduce NAMESPACE kreduce:: FILE kreduceTargets.cmake DESTINATION ${package_folder})
+configure_package_config_file(cmake/kreduceConfig.cmake.in kreduceConfig.cmake
+                              INSTALL_DESTINATION ${package_folder} PATH_VARS fortran_folder)
 write_basic_package_version_file(kreduceConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/kreduceConfigVersion.cmake DESTINATION ${package_folder})
+install(FILES ${PROJECT_BINARY_DIR}/kreduceConfig.cmake
+              ${PROJECT_BINARY_DIR}/kreduceConfigVersion.cmake DESTINATION ${package_folder})
 
 # The .pc file finds everything from its own place, so the installed tree can be moved.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/kreduce.pc.in kreduce.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/kreduce.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/packages.cmake)
+endif()

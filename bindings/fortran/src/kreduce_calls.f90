@@ -1,0 +1,164 @@
+! One call on a plan or a model: the C objects that it needs, and its arrays as C expects them.
+module kreduce_calls
+  use kreduce_c
+  use kreduce_arrays
+  use kreduce_handles
+  use kreduce_options
+  use kreduce_ranges
+  use kreduce_status
+  use kreduce_text
+  use, intrinsic :: iso_fortran_env, only: int64, real64
+  implicit none
+  private
+  public :: open_call
+
+  type, extends(outcome) :: open_call
+    type(lease) :: object
+    type(c_ptr) :: options = c_null_ptr, ranges = c_null_ptr
+  contains
+    procedure, non_overridable :: begin, set_pruning, input_count, input_dim, find_input
+    procedure, non_overridable :: read_inputs, fit_output, finish
+  end type
+
+contains
+
+  subroutine begin(state, object, options, ranges)
+    class(open_call), intent(inout) :: state
+    class(saved_object), intent(in) :: object
+    type(kr_options), intent(in), target, optional :: options
+    type(kr_ranges), intent(in), optional :: ranges
+    type(c_ptr) :: handle
+    type(lease) :: leased
+
+    call open_options(state, options, handle)
+    state%options = handle
+    call leased%take(state, object)
+    state%object = leased
+    if (.not. present(ranges)) return
+    call open_ranges(state, ranges, (state%options), handle)
+    state%ranges = handle
+  end subroutine
+
+  subroutine set_pruning(state, prune, tolerance)
+    class(open_call), intent(inout) :: state
+    logical, intent(in), optional :: prune
+    real(real64), intent(in), optional :: tolerance
+
+    if (present(prune)) call set_option(state, (state%options), "prune", logical_text(prune))
+    if (present(tolerance)) call set_option(state, (state%options), "tolerance", real_text(tolerance))
+  end subroutine
+
+  ! This and the next ask the plan what cannot fail, unless the call already has. Then they give 0.
+  integer function input_count(state)
+    class(open_call), intent(in) :: state
+    integer(c_int64_t) :: count
+    type(c_ptr) :: error
+
+    input_count = 0
+    if (.not. state%ok()) return
+    if (c_plan_input_count(state%object%handle, count, error) == kr_ok) input_count = int(count)
+    call c_error_free(error)
+  end function
+
+  integer(int64) function input_dim(state, input)
+    class(open_call), intent(in) :: state
+    integer, intent(in) :: input
+    type(c_ptr) :: name
+    integer :: category
+
+    call describe_input(state, input, name, category, input_dim)
+  end function
+
+  subroutine describe_input(state, input, name, category, dim)
+    class(open_call), intent(in) :: state
+    integer, intent(in) :: input
+    type(c_ptr), intent(out) :: name
+    integer, intent(out) :: category
+    integer(int64), intent(out) :: dim
+    type(c_ptr) :: error
+
+    if (c_plan_input(state%object%handle, input - 1_int64, name, category, dim, error) /= kr_ok) then
+      call c_error_free(error)
+      name = c_null_ptr
+      category = -1
+      dim = 0
+    end if
+  end subroutine
+
+  subroutine find_input(state, name, input)
+    class(open_call), intent(inout) :: state
+    character(*), intent(in) :: name
+    integer, intent(out) :: input
+    character(:), allocatable :: known, names
+    type(c_ptr) :: address
+    integer(int64) :: dim
+    integer :: category
+
+    names = ""
+    do input = 1, state%input_count()
+      call describe_input(state, input, address, category, dim)
+      call copy_text(address, known)
+      if (known == name) return
+      names = names//" "//known
+    end do
+    call state%refuse(kr_err_argument, 'the plan has no input named "'//trim(name)// &
+                      '". Its inputs are:'//names)
+  end subroutine
+
+  ! Drops the inputs that are absent, and gives those of dimension 1 their first extent.
+  subroutine read_inputs(state, given, inputs, ranges)
+    class(open_call), intent(inout) :: state
+    type(kr_array), intent(in) :: given(:)
+    type(kr_array), allocatable, intent(out) :: inputs(:)
+    type(kr_ranges), intent(in), optional :: ranges
+    type(c_ptr) :: name
+    integer(int64) :: dim
+    integer :: input, category
+
+    inputs = pack(given, is_given(given))
+    call check_views(state, inputs)
+    do input = 1, min(size(inputs), state%input_count())
+      call describe_input(state, input, name, category, dim)
+      select case (category)
+      case (category_parameter)
+        inputs(input) = widened(inputs(input), 1)
+      case (category_i, category_j)
+        if (dim == 1) inputs(input) = widened(inputs(input), 2)
+        if (.not. present(ranges) .or. rank_of(inputs(input)) < 2) cycle
+        call check_points(state, ranges, category, extent(inputs(input), 2))
+      case default
+        ! A cotangent of Min, Max or Dense, whose values have a first extent of 1 too.
+        if (dim == 1) inputs(input) = widened(inputs(input), 2)
+      end select
+    end do
+  end subroutine
+
+  ! An output may lack a first extent of 1. If the inputs are at fault, the run will say so.
+  type(kr_array) function fit_output(state, inputs, output) result(fitted)
+    class(open_call), intent(in) :: state
+    type(kr_array), intent(in), target :: inputs(:)
+    type(kr_array), intent(in) :: output
+    integer(c_int32_t) :: code, bits, ndim
+    integer(c_int64_t) :: extents(max_ndim)
+    type(c_ptr) :: error
+
+    fitted = output
+    if (.not. state%ok()) return
+    if (c_plan_output(state%object%handle, buffer_of(inputs), size(inputs, kind=int64), 0_int64, &
+                      code, bits, ndim, extents, error) == kr_ok) then
+      if (extents(ndim) == 1) fitted = widened(output, ndim)
+    end if
+    call c_error_free(error)
+  end function
+
+  subroutine finish(state, stat, errmsg)
+    class(open_call), intent(inout) :: state
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call c_ranges_destroy(state%ranges)
+    call c_options_destroy(state%options)
+    call state%object%give_back()
+    call state%deliver(stat, errmsg)
+  end subroutine
+end module

@@ -1,0 +1,284 @@
+! Making, differentiating, saving and running plans.
+module kreduce_plans
+  use kreduce_c
+  use kreduce_arrays
+  use kreduce_calls
+  use kreduce_handles
+  use kreduce_options
+  use kreduce_ranges
+  use kreduce_status
+  use kreduce_text
+  use, intrinsic :: iso_fortran_env, only: int64, real64
+  implicit none
+  private
+  public :: kr_create, kr_kernel, kr_kernel_formula, kr_vjp, kr_jvp, kr_to_text, kr_from_text
+  public :: kr_run, kr_output_shape, kr_memory, kr_compile, kr_explain
+
+  interface kr_run
+    module procedure run_views
+  end interface
+
+contains
+
+  pure integer function value_or(number, default)
+    integer, intent(in), optional :: number
+    integer, intent(in) :: default
+
+    value_or = default
+    if (present(number)) value_or = number
+  end function
+
+  pure logical function is_on(switch)
+    logical, intent(in), optional :: switch
+
+    is_on = .false.
+    if (present(switch)) is_on = switch
+  end function
+
+  subroutine kr_create(plan, formula, aliases, reduction, axis, k, formula2, stat, errmsg)
+    type(kr_plan), intent(inout) :: plan
+    character(*), intent(in) :: formula
+    character(*), intent(in), optional :: aliases, reduction, formula2
+    integer, intent(in), optional :: axis, k
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char), allocatable :: c_aliases(:), c_reduction(:), c_formula2(:)
+    type(outcome) :: state
+    type(c_ptr) :: handle
+
+    call optional_c_text(aliases, c_aliases)
+    call optional_c_text(reduction, c_reduction)
+    call optional_c_text(formula2, c_formula2)
+    handle = c_null_ptr
+    call state%check_abi()
+    if (state%ok()) state%status = c_plan_create(c_text(formula), c_aliases, c_reduction, &
+        value_or(axis, 1), int(value_or(k, 0), int64), c_formula2, handle, state%error)
+    call adopt(state, plan, handle)
+    call state%deliver(stat, errmsg)
+  end subroutine
+
+  subroutine kr_kernel_formula(name, dim, formula, aliases, per_coordinate, degree, stat, errmsg)
+    character(*), intent(in) :: name
+    integer, intent(in) :: dim
+    character(:), allocatable, intent(out) :: formula, aliases
+    logical, intent(in), optional :: per_coordinate
+    integer, intent(in), optional :: degree
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(outcome) :: state
+    type(c_ptr) :: texts(2)
+
+    texts = c_null_ptr
+    call state%check_abi()
+    if (state%ok()) state%status = c_kernel_formula(c_text(name), int(dim, int64), &
+        int(merge(dim, 1, is_on(per_coordinate)), int64), int(value_or(degree, 0), int64), &
+        texts(1), texts(2), state%error)
+    call take_text(texts(1), formula)
+    call take_text(texts(2), aliases)
+    call state%deliver(stat, errmsg)
+  end subroutine
+
+  ! The plan of a named kernel, for a model. With `variance`, it is scaled by one more parameter.
+  subroutine kr_kernel(plan, name, dim, per_coordinate, degree, variance, stat, errmsg)
+    type(kr_plan), intent(inout) :: plan
+    character(*), intent(in) :: name
+    integer, intent(in) :: dim
+    logical, intent(in), optional :: per_coordinate, variance
+    integer, intent(in), optional :: degree
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: formula, aliases
+
+    call kr_kernel_formula(name, dim, formula, aliases, per_coordinate, degree, stat, errmsg)
+    if (formula == "") return
+    if (is_on(variance)) then
+      formula = "variance * ("//formula//")"
+      aliases = aliases//", variance=Pm(1)"
+    end if
+    call kr_create(plan, formula, aliases, stat=stat, errmsg=errmsg)
+  end subroutine
+
+  subroutine differentiate(c_function, plan, name, derivative, stat, errmsg)
+    procedure(c_plan_vjp) :: c_function
+    type(kr_plan), intent(in) :: plan
+    character(*), intent(in) :: name
+    type(kr_plan), intent(inout) :: derivative
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(open_call) :: state
+    type(c_ptr) :: handle
+    integer :: input
+
+    handle = c_null_ptr
+    call state%begin(plan)
+    call state%find_input(name, input)
+    if (state%ok()) state%status = c_function(state%object%handle, input - 1_int64, handle, &
+                                              state%error)
+    call adopt(state, derivative, handle)
+    call state%finish(stat, errmsg)
+  end subroutine
+
+  subroutine kr_vjp(plan, input, derivative, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    character(*), intent(in) :: input
+    type(kr_plan), intent(inout) :: derivative
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call differentiate(c_plan_vjp, plan, input, derivative, stat, errmsg)
+  end subroutine
+
+  subroutine kr_jvp(plan, input, derivative, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    character(*), intent(in) :: input
+    type(kr_plan), intent(inout) :: derivative
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call differentiate(c_plan_jvp, plan, input, derivative, stat, errmsg)
+  end subroutine
+
+  subroutine kr_to_text(plan, text, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    character(:), allocatable, intent(out) :: text
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(open_call) :: state
+    type(c_ptr) :: address
+
+    address = c_null_ptr
+    call state%begin(plan)
+    if (state%ok()) state%status = c_plan_to_text(state%object%handle, address, state%error)
+    call take_text(address, text)
+    call state%finish(stat, errmsg)
+  end subroutine
+
+  subroutine kr_from_text(plan, text, stat, errmsg)
+    type(kr_plan), intent(inout) :: plan
+    character(*), intent(in) :: text
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(outcome) :: state
+
+    call restore(state, plan, transfer(c_text(text), [c_null_char]))
+    call state%deliver(stat, errmsg)
+  end subroutine
+
+  ! The arrays of a run, as C expects them.
+  subroutine read_arrays(state, given, values, indices, ranges, inputs, outputs)
+    type(open_call), intent(inout) :: state
+    type(kr_array), intent(in) :: given(:)
+    type(kr_array), intent(in), optional :: values, indices
+    type(kr_ranges), intent(in), optional :: ranges
+    type(kr_array), allocatable, intent(out) :: inputs(:), outputs(:)
+    type(kr_array) :: both(2)
+
+    call state%read_inputs(given, inputs, ranges)
+    if (present(values)) both(1) = state%fit_output(inputs, values)
+    if (present(indices)) both(2) = state%fit_output(inputs, indices)
+    outputs = pack(both, is_given(both))
+    call check_views(state, outputs)
+  end subroutine
+
+  recursive subroutine run_views(plan, inputs, values, indices, ranges, prune, tolerance, options, &
+                                 stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    type(kr_array), intent(in) :: inputs(:)
+    type(kr_array), intent(in), optional :: values, indices
+    type(kr_ranges), intent(in), optional :: ranges
+    logical, intent(in), optional :: prune
+    real(real64), intent(in), optional :: tolerance
+    type(kr_options), intent(in), target, optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(kr_array), allocatable, target :: from(:), to(:)
+    type(open_call) :: state
+
+    call state%begin(plan, options, ranges)
+    call state%set_pruning(prune, tolerance)
+    call read_arrays(state, inputs, values, indices, ranges, from, to)
+    if (state%ok()) state%status = c_plan_run(state%object%handle, buffer_of(from), &
+        size(from, kind=int64), state%ranges, buffer_of(to), size(to, kind=int64), state%options, &
+        state%error)
+    call state%finish(stat, errmsg)
+  end subroutine
+
+  subroutine kr_memory(plan, inputs, bytes, values, indices, ranges, options, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    type(kr_array), intent(in) :: inputs(:)
+    integer(int64), intent(out) :: bytes
+    type(kr_array), intent(in), optional :: values, indices
+    type(kr_ranges), intent(in), optional :: ranges
+    type(kr_options), intent(in), target, optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(kr_array), allocatable, target :: from(:), to(:)
+    type(open_call) :: state
+
+    bytes = 0
+    call state%begin(plan, options, ranges)
+    call read_arrays(state, inputs, values, indices, ranges, from, to)
+    if (state%ok()) state%status = c_plan_memory(state%object%handle, buffer_of(from), &
+        size(from, kind=int64), state%ranges, buffer_of(to), size(to, kind=int64), state%options, &
+        bytes, state%error)
+    call state%finish(stat, errmsg)
+  end subroutine
+
+  ! The shape of the values, and of the indices.
+  subroutine kr_output_shape(plan, inputs, shape, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    type(kr_array), intent(in) :: inputs(:)
+    integer(int64), allocatable, intent(out) :: shape(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(kr_array), allocatable, target :: from(:)
+    integer(c_int32_t) :: code, bits, ndim
+    integer(c_int64_t) :: extents(max_ndim)
+    type(open_call) :: state
+
+    call state%begin(plan)
+    call state%read_inputs(inputs, from)
+    if (state%ok()) then
+      state%status = c_plan_output(state%object%handle, buffer_of(from), size(from, kind=int64), &
+                                   0_int64, code, bits, ndim, extents, state%error)
+      if (state%ok()) shape = extents(ndim:1:-1)
+    end if
+    call state%finish(stat, errmsg)
+  end subroutine
+
+  ! `bits` is the storage_size of the reals.
+  subroutine kr_compile(plan, bits, options, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    integer, intent(in) :: bits
+    type(kr_options), intent(in), target, optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(open_call) :: state
+
+    call state%begin(plan, options)
+    if (state%ok()) state%status = c_plan_compile(state%object%handle, bits, state%options, &
+                                                  state%error)
+    call state%finish(stat, errmsg)
+  end subroutine
+
+  subroutine kr_explain(plan, text, part, bits, options, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    character(:), allocatable, intent(out) :: text
+    character(*), intent(in), optional :: part
+    integer, intent(in), optional :: bits
+    type(kr_options), intent(in), target, optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(kind=c_char), allocatable :: c_part(:)
+    type(open_call) :: state
+    type(c_ptr) :: address
+
+    address = c_null_ptr
+    call optional_c_text(part, c_part)
+    call state%begin(plan, options)
+    if (state%ok()) state%status = c_plan_explain(state%object%handle, c_part, value_or(bits, 32), &
+                                                  state%options, address, state%error)
+    call take_text(address, text)
+    call state%finish(stat, errmsg)
+  end subroutine
+end module

@@ -1,0 +1,11 @@
+module kreduce_real32
+  use kreduce_arrays
+  use kreduce_handles
+  use kreduce_options
+  use kreduce_plans
+  use kreduce_ranges
+  use kreduce_solvers
+  use, intrinsic :: iso_fortran_env, only: int64, real64, wp => real32
+  implicit none
+  include "kreduce_reals.inc"
+end module

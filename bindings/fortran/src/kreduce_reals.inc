@@ -1,0 +1,172 @@
+  ! The procedures that take arrays of real(wp). Their dummies are targets for the whole call, so
+  ! callers may pass any section or expression.
+  private
+  public :: kr_run, kr_solve, kr_gp_likelihood, kr_gp_fit, kr_nystrom_fit, kr_predict
+
+  interface kr_run
+    module procedure run
+  end interface
+
+  interface kr_solve
+    module procedure solve
+  end interface
+
+  interface kr_gp_likelihood
+    module procedure gp_likelihood
+  end interface
+
+  interface kr_gp_fit
+    module procedure gp_fit
+  end interface
+
+  interface kr_nystrom_fit
+    module procedure nystrom_fit
+  end interface
+
+  interface kr_predict
+    module procedure predict
+  end interface
+
+contains
+
+  ! An absent number leaves `wide` unallocated, and so absent in turn.
+  subroutine widen(number, wide)
+    real(wp), intent(in), optional :: number
+    real(real64), allocatable, intent(out) :: wide
+
+    if (present(number)) wide = real(number, real64)
+  end subroutine
+
+  subroutine begin(state, object, tolerance, prune, prune_tolerance, options, ranges)
+    type(solver_call), intent(inout) :: state
+    class(saved_object), intent(in) :: object
+    real(wp), intent(in), optional :: tolerance, prune_tolerance
+    logical, intent(in), optional :: prune
+    type(kr_options), intent(in), target, optional :: options
+    type(kr_ranges), intent(in), optional :: ranges
+    real(real64), allocatable :: wide_tolerance, wide_prune_tolerance
+
+    call widen(tolerance, wide_tolerance)
+    call widen(prune_tolerance, wide_prune_tolerance)
+    call state%begin(object, options, ranges)
+    call state%set_tolerances(wide_tolerance, prune, wide_prune_tolerance)
+  end subroutine
+
+  type(kr_array) function view(array)
+    real(wp), target, optional :: array(..)
+
+    if (present(array)) view = kr_view(array)
+  end function
+
+  ! Not every compiler can pass an absent assumed-shape array on as an assumed-rank one.
+  type(kr_array) function vector_view(vector)
+    real(wp), target, optional :: vector(:)
+
+    if (present(vector)) vector_view = kr_view(vector)
+  end function
+
+  recursive subroutine run(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, values, indices, ranges, &
+                           prune, tolerance, options, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    real(wp), intent(in), target :: a1(..)
+    real(wp), intent(in), target, optional, dimension(..) :: a2, a3, a4, a5, a6, a7, a8, a9, a10
+    real(wp), intent(inout), target, optional :: values(..)
+    integer(int64), intent(inout), target, optional :: indices(..)
+    type(kr_ranges), intent(in), optional :: ranges
+    logical, intent(in), optional :: prune
+    real(wp), intent(in), optional :: tolerance
+    type(kr_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    real(real64), allocatable :: wide_tolerance
+    type(kr_array) :: indices_view
+
+    call widen(tolerance, wide_tolerance)
+    if (present(indices)) indices_view = kr_view(indices)
+    call kr_run(plan, [view(a1), view(a2), view(a3), view(a4), view(a5), view(a6), view(a7), &
+                       view(a8), view(a9), view(a10)], &
+                view(values), indices_view, ranges, prune, wide_tolerance, options, stat, errmsg)
+  end subroutine
+
+  subroutine solve(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, unknown, solution, alpha, start, &
+                   ranges, tolerance, prune, prune_tolerance, options, report, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    real(wp), intent(in), target :: a1(..)
+    real(wp), intent(in), target, optional, dimension(..) :: a2, a3, a4, a5, a6, a7, a8, a9, a10
+    character(*), intent(in) :: unknown
+    real(wp), intent(inout), target :: solution(..)
+    real(wp), intent(in), target, optional :: alpha(..), start(..)
+    type(kr_ranges), intent(in), optional :: ranges
+    real(wp), intent(in), optional :: tolerance, prune_tolerance
+    include "kreduce_solver_arguments.inc"
+
+    call begin(state, plan, tolerance, prune, prune_tolerance, options, ranges)
+    call state%solve([view(a1), view(a2), view(a3), view(a4), view(a5), view(a6), view(a7), &
+                      view(a8), view(a9), view(a10)], &
+                     unknown, view(solution), view(alpha), view(start), ranges)
+    call state%conclude(report, stat, errmsg)
+  end subroutine
+
+  ! `gradient` is in the parameters, and then in the noise.
+  subroutine gp_likelihood(kernel, x, y, parameters, noise, log_likelihood, gradient, tolerance, &
+                           prune, prune_tolerance, options, report, stat, errmsg)
+    type(kr_plan), intent(in) :: kernel
+    real(wp), intent(in), target :: x(..), y(..), parameters(:), noise(..)
+    real(wp), intent(inout) :: log_likelihood
+    real(wp), intent(inout), target, optional :: gradient(:)
+    real(wp), intent(in), optional :: tolerance, prune_tolerance
+    include "kreduce_solver_arguments.inc"
+    real(real64) :: wide
+
+    wide = 0
+    call begin(state, kernel, tolerance, prune, prune_tolerance, options)
+    call state%likelihood(view(x), view(y), view(parameters), view(noise), wide, &
+                          vector_view(gradient))
+    if (state%ok()) log_likelihood = real(wide, wp)
+    call state%conclude(report, stat, errmsg)
+  end subroutine
+
+  subroutine gp_fit(model, kernel, x, y, parameters, noise, tolerance, prune, prune_tolerance, &
+                    options, report, stat, errmsg)
+    type(kr_model), intent(inout) :: model
+    type(kr_plan), intent(in) :: kernel
+    real(wp), intent(in), target :: x(..), y(..)
+    real(wp), intent(in), target, optional :: parameters(:), noise(..)
+    real(wp), intent(in), optional :: tolerance, prune_tolerance
+    include "kreduce_solver_arguments.inc"
+
+    call begin(state, kernel, tolerance, prune, prune_tolerance, options)
+    call state%fit_gp(model, view(x), view(y), vector_view(parameters), view(noise))
+    call state%conclude(report, stat, errmsg)
+  end subroutine
+
+  subroutine nystrom_fit(model, kernel, x, y, parameters, penalty, centers, n_centers, tolerance, &
+                         prune, prune_tolerance, options, report, stat, errmsg)
+    type(kr_model), intent(inout) :: model
+    type(kr_plan), intent(in) :: kernel
+    real(wp), intent(in), target :: x(..), y(..), parameters(:)
+    real(wp), intent(in) :: penalty
+    real(wp), intent(in), target, optional :: centers(..)
+    integer, intent(in), optional :: n_centers
+    real(wp), intent(in), optional :: tolerance, prune_tolerance
+    include "kreduce_solver_arguments.inc"
+
+    call begin(state, kernel, tolerance, prune, prune_tolerance, options)
+    call state%fit_nystrom(model, view(x), view(y), view(parameters), &
+                           real(penalty, real64), view(centers), n_centers)
+    call state%conclude(report, stat, errmsg)
+  end subroutine
+
+  subroutine predict(model, x, mean, variance, tolerance, prune, prune_tolerance, options, report, &
+                     stat, errmsg)
+    type(kr_model), intent(in) :: model
+    real(wp), intent(in), target :: x(..)
+    real(wp), intent(inout), target :: mean(..)
+    real(wp), intent(inout), target, optional :: variance(..)
+    real(wp), intent(in), optional :: tolerance, prune_tolerance
+    include "kreduce_solver_arguments.inc"
+
+    call begin(state, model, tolerance, prune, prune_tolerance, options)
+    call state%predict(view(x), view(mean), view(variance))
+    call state%conclude(report, stat, errmsg)
+  end subroutine

@@ -1,0 +1,25 @@
+! Runs the tests. With an argument, it makes a plan of that formula without passing `stat`.
+program main
+  use checks, only: summarise
+  use kreduce, only: kr_create, kr_plan
+  use layouts, only: test_layouts
+  use objects, only: test_objects
+  use reductions_real32, only: test_real32 => test_reductions
+  use reductions_real64, only: test_real64 => test_reductions
+  use solvers, only: test_solvers
+  implicit none
+  character(100) :: formula
+  type(kr_plan) :: plan
+
+  if (command_argument_count() > 0) then
+    call get_command_argument(1, formula)
+    call kr_create(plan, formula, "x=Vi(1), y=Vj(1)")
+    stop
+  end if
+  call test_real32()
+  call test_real64()
+  call test_layouts()
+  call test_objects()
+  call test_solvers()
+  call summarise()
+end program
