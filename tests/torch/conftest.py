@@ -1,5 +1,9 @@
+import ctypes
+
 import pytest
 import torch
+
+from kreduce._library import c, call_for_text
 
 
 @pytest.fixture(autouse=True)
@@ -10,3 +14,21 @@ def seeded():
 def pytest_configure(config):
     # PyTorch's own modules, and GPyTorch's, use it as they load.
     config.addinivalue_line("filterwarnings", r"ignore:`torch\.jit\.\w+` is deprecated")
+
+
+@pytest.fixture
+def options_used(monkeypatch):
+    """For each reduction that runs, the options that the library is given."""
+    used, run = [], c.kr_plan_run
+    address = ctypes.POINTER(ctypes.c_void_p)
+    signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_char_p, address, address)
+    get = signature(("kr_options_get", ctypes.CDLL(c.path)))
+    names = ("devices", "stream", "threads", "memory_budget", "prune", "tolerance")
+
+    def spy(*arguments):
+        options = arguments[-2]
+        used.append({n: call_for_text(get, options, n.encode()) for n in names})
+        return run(*arguments)
+
+    monkeypatch.setattr(c, "kr_plan_run", spy)
+    return used

@@ -241,9 +241,9 @@ def borrow(name: str, value: Any, stream: int, *, to_write: bool = False) -> Any
     if isinstance(value, np.ndarray | DeviceArray):
         return value
     if is_tensor(value):
-        if not value.is_cuda:
-            return value
-        value = value.detach()  # PyTorch lends none that needs a gradient.
+        from ._torch.convert import lend
+
+        return lend(name, value, stream) if value.is_cuda else value
     if hasattr(value, "__dlpack_device__"):
         kind = value.__dlpack_device__()[0]
         if kind in _ON_HOST:

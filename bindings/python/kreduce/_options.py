@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ._declarations import ProgressFunction
-from ._library import Handle, c, call, encode, take_error
+from ._library import Handle, c, call, call_for_text, encode, take_error
 from ._wheels import offer_nvrtc
 
 NAMES = ("stream", "devices", "threads", "memory_budget", "prune", "tolerance", "instruction_set")
@@ -56,7 +56,7 @@ def as_text(name: str, value: object) -> bytes:
 def create_options(**values: object) -> Handle:
     """A kr_options. What is missing or None comes from `kreduce.defaults`, or else the library."""
     values = thread.defaults | {name: value for name, value in values.items() if value is not None}
-    if "cuda" in str(values.get("devices")):
+    if "cuda" in str(values.get("devices") or call_for_text(c.kr_setting_get, b"devices")):
         offer_nvrtc()
     options = Handle(c.kr_options_destroy, c.kr_options_create)
     for name, value in values.items():

@@ -14,6 +14,8 @@ def configure(**settings: object) -> None:
     for name, value in settings.items():
         text = None if value is None else as_text(name, value)
         call(c.kr_setting_set, encode("the name of a setting", name), text)
+    if "cuda" in str(settings.get("devices")):
+        offer_nvrtc()
 
 
 def settings() -> dict[str, str]:

@@ -17,7 +17,7 @@ from ._options import create_options, pool_of, with_defaults
 from ._plan import Plan, Variable
 from ._progress import reporting
 from ._ranges import Ranges, handle_of
-from ._tensors import has_tensors
+from ._tensors import has_tensors, is_compiling
 
 
 class Reduction:
@@ -118,13 +118,16 @@ class Reduction:
         if stream is not None:
             stream = stream_handle(stream)
         options = stream, devices, threads, memory_budget, prune, tolerance, instruction_set
-        if "torch" in sys.modules and has_tensors(
-            (*arrays, *out) if isinstance(out, tuple | list) else (*arrays, out)
-        ):
-            from ._torch.call import call_on_tensors
+        if "torch" in sys.modules:
+            if is_compiling():
+                from ._torch.compile import call_compiled
 
-            options = with_defaults(options)  # now, for the backward pass
-            return call_on_tensors(self._plan, arrays, ranges, options, progress, out)
+                return call_compiled(self, arrays, ranges, with_defaults(options), progress, out)
+            if has_tensors((*arrays, *out) if isinstance(out, tuple | list) else (*arrays, out)):
+                from ._torch.call import call_on_tensors
+
+                options = with_defaults(options)  # now, for the backward pass
+                return call_on_tensors(self._plan, arrays, ranges, options, progress, out)
         pool = pool_of(options, bool(progress))
         handle = None if ranges is None else handle_of(ranges, stream)
         if progress is False or progress is None:

@@ -1,8 +1,8 @@
 """kreduce.solve: linear systems whose matrix is a reduction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
@@ -13,6 +13,7 @@ from ._library import c
 from ._ranges import Ranges, handle_of
 from ._reduction import Reduction
 from ._solver_call import Outcome, Packed, SolverCall, empty_like, packed, with_axes
+from ._tensors import has_tensors, is_compiling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +38,8 @@ def solve(
     """Solves ``(K + alpha I) b = y``, where ``K b`` is a Sum that is linear in the unknown b.
 
     The matrix must be symmetric positive definite. Stopping short of the tolerance is no error:
-    look at `converged` in the result.
+    look at `converged` in the result. On PyTorch's tensors the solution is a tensor, and has
+    derivatives in every input and in alpha.
 
     Args:
         op: The product of K and the unknown.
@@ -58,7 +60,17 @@ def solve(
         relative `residual`, and a `message`.
     """
     options |= {"tolerance": tolerance, "max_iterations": max_iterations}
-    return solve_arrays(op, arrays, position_of(op, unknown), alpha, start, ranges, options, out)
+    arguments = op, arrays, position_of(op, unknown), alpha, start, ranges, options, out
+    chosen: Callable[..., SolveResult] = solve_arrays
+    if has_tensors((*arrays, alpha, start, out)):
+        from ._torch.solve import solve_tensors
+
+        chosen = solve_tensors
+    if is_compiling():
+        from ._torch.compile import outside_graph
+
+        return cast(SolveResult, outside_graph(chosen, *arguments))
+    return chosen(*arguments)
 
 
 def position_of(op: Reduction, unknown: str | int) -> int:

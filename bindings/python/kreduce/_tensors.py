@@ -15,3 +15,9 @@ def has_tensors(values: Iterable[object]) -> bool:
             if isinstance(value, tensor):
                 return True
     return False
+
+
+def is_compiling() -> bool:
+    """Whether torch.compile is reading this code. It must be kept from our calls into C."""
+    compiler = sys.modules.get("torch.compiler")
+    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()

@@ -3,15 +3,19 @@
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from .._errors import UnsupportedError
 from .._plan import Plan
 from .run import Call, run
-from .tracing import is_traced, run_traced
+from .tracing import call_from, is_traced, library, run_traced
+
+_is_batched_grad = torch._C._functorch.is_legacy_batchedtensor
 
 
 def needed_gradients(ctx: Any) -> list[int]:
@@ -118,6 +122,39 @@ def is_recorded(tensors: Sequence[Tensor]) -> bool:
     )
 
 
+def _apply_to_batched_grads(function: Any, first: object, tensors: Sequence[Tensor]) -> Any:
+    """is_grads_batched and vectorize=True use an older vmap, which ignores a Function's rule."""
+    dims = [0 if _is_batched_grad(tensor) else None for tensor in tensors]
+    plain = [torch._remove_batch_dim(t, 1, 0, 0) if _is_batched_grad(t) else t for t in tensors]
+    if any(map(_is_batched_grad, plain)):
+        raise UnsupportedError("batched gradients cannot be nested: use torch.func.jacrev")
+    info = SimpleNamespace(batch_size=len(plain[dims.index(0)]))
+    outputs, _ = function.vmap(info, (None, *dims), first, *plain)
+    return tuple(torch._add_batch_dim(output, 0, 1) for output in outputs)
+
+
+def apply(function: Any, first: object, *tensors: Tensor) -> tuple[Tensor, ...]:
+    """`function.apply`, which alone takes longer than a small reduction, only where it matters."""
+    outputs: tuple[Tensor, ...]
+    if any(map(_is_batched_grad, tensors)):
+        outputs = _apply_to_batched_grads(function, first, tensors)
+    elif is_recorded(tensors):
+        outputs = function.apply(first, *tensors)
+    else:
+        outputs = function.forward(first, *tensors)
+    return outputs
+
+
 def reduce(call: Call, *inputs: Tensor) -> tuple[Tensor, ...]:
-    # Function.apply alone takes longer than a small reduction.
-    return Reduce.apply(call, *inputs) if is_recorded(inputs) else run(call, inputs)
+    return apply(Reduce, call, *inputs)
+
+
+def _replay(plan: str, inputs: list[Tensor], ranges: list[Tensor], options: str) -> list[Tensor]:
+    """Makes the operator differentiable, for a traced graph that is then trained."""
+    call = call_from(plan, ranges, options)
+    if forward_ad._current_level >= 0 or any(tensor.requires_grad for tensor in inputs):
+        return list(Reduce.apply(call, *inputs))
+    return list(run_traced(call, inputs))
+
+
+library.impl("reduce", _replay, "Autograd")

@@ -10,35 +10,23 @@ from .._errors import ArgumentError, DTypeError, ShapeError
 from .._options import Options
 from .._plan import Plan
 from .._progress import reporting
-from .._ranges import Ranges, as_ranges
 from .autograd import is_recorded, reduce
 from .convert import as_inputs, check_storage
 from .run import Call, run
-from .tracing import is_traced
+from .tracing import ranges_for_call
 
 
-def ranges_for_call(ranges: Any) -> Any:
-    if ranges is None:
-        return None
-    if not is_traced():
-        return as_ranges(ranges, None)._handle
-    if isinstance(ranges, Ranges) or not all(isinstance(array, Tensor) for array in ranges):
-        return [torch.tensor(array, device="cpu") for array in as_ranges(ranges, None).arrays]
-    return list(ranges)
-
-
-def _write(call: Call, inputs: Sequence[Tensor], out: Sequence[Any]) -> None:
+def check_outputs(out: Sequence[Any]) -> None:
     for tensor in out:
         if not isinstance(tensor, Tensor):
             raise ArgumentError(
                 f"out must be a tensor when an input is one, not {type(tensor).__name__}"
             )
         check_storage("out", tensor)
-    if not is_recorded([*inputs, *out]) and not any(tensor.is_neg() for tensor in out):
-        run(call, inputs, out)
-        torch.autograd.graph.increment_version(out)  # so that autograd notices a stale value
-        return
-    results = reduce(call, *inputs)
+
+
+def copy_results(results: Sequence[Tensor], out: Sequence[Tensor]) -> None:
+    """Fills `out` in a way that autograd can follow, but without casting or broadcasting."""
     for tensor, result in zip(out, results, strict=True):
         if tensor.dtype != result.dtype:
             raise DTypeError(f"out is {tensor.dtype} but must be {result.dtype}")
@@ -50,7 +38,22 @@ def _write(call: Call, inputs: Sequence[Tensor], out: Sequence[Any]) -> None:
         tensor.copy_(result)
 
 
-def call_eagerly(
+def _finish(call: Call, inputs: Sequence[Tensor], out: Any) -> Any:
+    if out is None:
+        outputs = reduce(call, *inputs)
+    else:
+        outputs = call.plan.listed(out)
+        check_outputs(outputs)
+        if is_recorded([*inputs, *outputs]) or any(t.is_neg() or t.is_meta for t in outputs):
+            copy_results(reduce(call, *inputs), outputs)
+        else:
+            run(call, inputs, outputs)
+            for tensor in outputs:  # Autograd may have saved the old values, and must notice.
+                torch.autograd.graph.increment_version(tensor)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def call_on_tensors(
     plan: Plan, arrays: Sequence[Any], ranges: Any, options: Options, progress: Any, out: Any
 ) -> Any:
     inputs = as_inputs(plan, arrays)
@@ -59,22 +62,3 @@ def call_eagerly(
         return _finish(call, inputs, out)
     with reporting(progress) as report:
         return _finish(call._replace(report=report), inputs, out)
-
-
-def _finish(call: Call, inputs: Sequence[Tensor], out: Any) -> Any:
-    if out is None:
-        outputs = reduce(call, *inputs)
-    else:
-        outputs = call.plan.listed(out)
-        _write(call, inputs, outputs)
-    return outputs[0] if len(outputs) == 1 else outputs
-
-
-def call_on_tensors(
-    plan: Plan, arrays: Sequence[Any], ranges: Any, options: Options, progress: Any, out: Any
-) -> Any:
-    if torch.compiler.is_dynamo_compiling():
-        from .compile import call_compiled
-
-        return call_compiled(plan, arrays, ranges, options, progress, out)
-    return call_eagerly(plan, arrays, ranges, options, progress, out)

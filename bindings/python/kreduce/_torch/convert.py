@@ -9,10 +9,13 @@ from torch import Tensor
 
 from .._buffers import Array
 from .._convert import as_floats, mixed_widths
+from .._device_array import LEGACY_STREAM, DeviceArray, view
 from .._errors import ArgumentError, DeviceError, DTypeError
 from .._plan import Plan
+from .run import TO_NUMPY, in_memory
 
 FLOATS = (torch.float32, torch.float64)
+_SYMBOLS = (torch.SymFloat, torch.SymInt)
 
 
 def check_storage(name: str, tensor: Tensor) -> None:
@@ -42,7 +45,7 @@ def _own_width(name: str, tensor: Tensor) -> torch.dtype | None:
 
 def _from_array(name: str, value: Any) -> Any:
     """A tensor for an array with a float type of its own. Anything else as it is."""
-    if isinstance(value, Tensor | float | int | list | tuple | np.generic):
+    if isinstance(value, (Tensor, float, int, list, tuple, np.generic, *_SYMBOLS)):
         return value
     if hasattr(value, "__cuda_array_interface__"):
         return torch.as_tensor(value)
@@ -60,6 +63,8 @@ def _cast(name: str, value: Any, dtype: torch.dtype) -> Tensor:
         return value if value.dtype == dtype else value.to(dtype)
     if isinstance(value, float):
         return torch.full((), value, dtype=dtype, device="cpu")
+    if isinstance(value, _SYMBOLS):  # In this form a compiled graph serves any value.
+        return torch.ones((), dtype=dtype, device="cpu") * value
     if isinstance(value, list | tuple) and any(isinstance(item, Tensor) for item in value):
         raise ArgumentError(f"{name} is a list of tensors: join them with torch.stack({name})")
     return _from_numpy(as_floats([name], [value])[0]).to(dtype)
@@ -115,3 +120,20 @@ def to_array(name: str, tensor: Tensor) -> Array:
     _own_width(name, tensor)
     array: Array = _ToArray.apply(name, tensor.detach())
     return array
+
+
+def lend(name: str, tensor: Tensor, stream: int) -> DeviceArray:
+    """A view of a tensor on a GPU, ready for work on `stream`.
+
+    DLPack would refuse one that needs a gradient, or that is not on the current device.
+    """
+    _own_width(name, tensor)
+    if tensor.dtype not in TO_NUMPY:
+        raise DTypeError(f"{name} has dtype {tensor.dtype}: on a GPU, cast it to 32 or 64 bits")
+    tensor = in_memory(tensor)
+    current = torch.cuda.current_stream(tensor.device)
+    if (current.cuda_stream or LEGACY_STREAM) != stream:
+        current.synchronize()
+    strides = tuple(stride * tensor.dtype.itemsize for stride in tensor.stride())
+    dtype = TO_NUMPY[tensor.dtype]
+    return view(tensor, tensor.device.index, tensor.data_ptr(), (*tensor.shape,), dtype, strides)

@@ -13,12 +13,13 @@ from .._errors import DTypeError
 from .._options import ContextPool, Options, pool_of
 from .._plan import Plan
 from .._progress import Report
+from .._ranges import Ranges, handle_of
 from .._wheels import offer_nvrtc
 
-_TO_NUMPY: dict[torch.dtype, np.dtype[Any]] = {
+TO_NUMPY: dict[torch.dtype, np.dtype[Any]] = {
     getattr(torch, name): np.dtype(name) for name in ("float32", "float64", "int32", "int64")
 }
-_FROM_NUMPY = {theirs: ours for ours, theirs in _TO_NUMPY.items()}
+_FROM_NUMPY = {theirs: ours for ours, theirs in TO_NUMPY.items()}
 
 # For each tensor, all that its kr_buffer depends on but the address.
 Signature = tuple[tuple[tuple[int, ...], tuple[int, ...], torch.dtype, torch.device], ...]
@@ -28,7 +29,7 @@ class Call(NamedTuple):
     """All of a call but its inputs. A derivative changes the plan, and keeps the rest."""
 
     plan: Plan
-    ranges: Any  # None or a Handle; the tensors of the ranges while PyTorch traces the call
+    ranges: Ranges | list[Tensor] | None
     options: Options
     report: Report | None = None
 
@@ -41,14 +42,14 @@ def _signature_of(tensors: Sequence[Tensor]) -> Signature:
 def _layout_of(signature: Signature) -> Layout:
     entries = []
     for shape, strides, dtype, device in signature:
-        if dtype not in _TO_NUMPY:
+        if dtype not in TO_NUMPY:
             raise DTypeError(
                 f"out has dtype {dtype}, but values have the dtype of the inputs "
                 "and indices are int64"
             )
         steps = tuple(stride * dtype.itemsize for stride in strides)
         gpu = device.index if device.type == "cuda" else None
-        entries.append((shape, steps, _TO_NUMPY[dtype], True, gpu))
+        entries.append((shape, steps, TO_NUMPY[dtype], True, gpu))
     return Layout(tuple(entries))
 
 
@@ -69,7 +70,7 @@ def output_types(plan: Plan, signature: Signature) -> list[tuple[tuple[int, ...]
     return found
 
 
-def _in_memory(tensor: Tensor) -> Tensor:
+def in_memory(tensor: Tensor) -> Tensor:
     """PyTorch may hold a negation, or a tensor of zeros, as no more than a flag."""
     return tensor.clone() if tensor.is_neg() or tensor._is_zerotensor() else tensor
 
@@ -96,7 +97,7 @@ def _pool(call: Call, tensors: Sequence[Tensor]) -> ContextPool:
 
 def run(call: Call, inputs: Sequence[Tensor], out: Sequence[Tensor] = ()) -> tuple[Tensor, ...]:
     """The outputs, which are new tensors unless `out` gives them."""
-    inputs = list(map(_in_memory, inputs))
+    inputs = list(map(in_memory, inputs))
     signature = _signature_of(inputs)
     if not out:
         home = home_of(call.plan, inputs)
@@ -108,7 +109,7 @@ def run(call: Call, inputs: Sequence[Tensor], out: Sequence[Tensor] = ()) -> tup
     layouts = _layout_of(signature), _layout_of(_signature_of(out))
     call.plan.execute(
         layouts[0].pack_addresses([tensor.data_ptr() for tensor in inputs]),
-        call.ranges,
+        None if call.ranges is None else handle_of(call.ranges, None),
         layouts[1].pack_addresses([tensor.data_ptr() for tensor in out]),
         _pool(call, [*inputs, *out]),
         call.report,

@@ -1,20 +1,25 @@
 """The operator kreduce::reduce, which stands for a call in the graphs that PyTorch traces.
 
-Its arguments are tensors and text, so a saved graph runs in any process that has imported this.
+Its arguments are tensors and text, so a saved graph runs in any process that has defined it.
 """
 
 import functools
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from .._errors import ShapeError
 from .._library import c, encode
-from .._options import as_hashable, as_text
+from .._options import as_text
 from .._plan import Plan
-from .._ranges import handle_of
+from .._ranges import Ranges, as_ranges
 from .run import Call, home_of, output_types, run
+
+_CPU = torch.device("cpu")
+_M, _N = 2**24 + 1, 2**24 + 2  # stand-ins for symbolic numbers of points
 
 
 def is_traced() -> bool:
@@ -27,30 +32,70 @@ def plan_from(text: str) -> Plan:
     return Plan(c.kr_plan_from_text, encode("text", text))
 
 
+def ranges_for_call(ranges: Any) -> Ranges | list[Tensor] | None:
+    """While PyTorch traces, tensors may have no values, and stay as they are."""
+    if ranges is None:
+        return None
+    if is_traced() and isinstance(ranges, tuple | list) and all(map(torch.is_tensor, ranges)):
+        return list(ranges)
+    return as_ranges(ranges, None)
+
+
 def run_traced(call: Call, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    options = [
-        None if value is None else as_text("option", value).decode() for value in call.options
-    ]
-    ranges = list(call.ranges or ())
-    return tuple(torch.ops.kreduce.reduce(call.plan.text, inputs, ranges, json.dumps(options)))
+    ranges = call.ranges or []
+    if isinstance(ranges, Ranges):
+        ranges = [torch.tensor(array, device=_CPU) for array in ranges.arrays]
+    stream, *others = call.options
+    options = [stream, *(None if v is None else as_text("option", v).decode() for v in others)]
+    with torch._C._AutoDispatchBelowAutograd():
+        return tuple(torch.ops.kreduce.reduce(call.plan.text, inputs, ranges, json.dumps(options)))
+
+
+def call_from(plan: str, ranges: list[Tensor], options: str) -> Call:
+    return Call(plan_from(plan), ranges or None, tuple(json.loads(options)))
 
 
 def _run(plan: str, inputs: list[Tensor], ranges: list[Tensor], options: str) -> list[Tensor]:
-    stream, *others = map(as_hashable, json.loads(options))
-    values = (stream and int(str(stream)), *others)
-    return list(
-        run(Call(plan_from(plan), handle_of(ranges, None) if ranges else None, values), inputs)
-    )
+    return list(run(call_from(plan, ranges, options), inputs))
+
+
+def _types(plan: Plan, shapes: Sequence[Sequence[int]], dtype: torch.dtype) -> list[Any]:
+    return output_types(plan, tuple((tuple(shape), (), dtype, _CPU) for shape in shapes))
+
+
+def _symbolic_types(plan: Plan, inputs: Sequence[Tensor]) -> list[Any]:
+    """Never reads a size, so one graph serves them all. The call itself checks that they agree."""
+    if plan.gradient_of is not None:
+        return [(inputs[plan.gradient_of].shape, inputs[0].dtype)]
+
+    def without_batch(points: dict[str, tuple[int]]) -> list[Any]:
+        shapes = [(*points.get(category, ()), dim) for _, category, dim in plan.variables]
+        return _types(plan, shapes, inputs[0].dtype)
+
+    try:
+        types = without_batch({"Vi": (_M,), "Vj": (_N,)})
+    except ShapeError:  # Diagonal
+        types = without_batch({"Vi": (_M,), "Vj": (_M,)})
+    symbols = {
+        _M if category == "Vi" else _N: tensor.shape[-2]
+        for (_, category, _), tensor in zip(plan.variables, inputs, strict=True)
+        if category in ("Vi", "Vj")
+    }
+    batch = torch.broadcast_shapes(*(t.shape[: -plan.element_ndim(n)] for n, t in enumerate(inputs)))
+    return [((*batch, *(symbols.get(n, n) for n in shape)), dtype) for shape, dtype in types]
 
 
 def _fake(plan: str, inputs: list[Tensor], ranges: list[Tensor], options: str) -> list[Tensor]:
-    parsed = plan_from(plan)
-    cpu, home = torch.device("cpu"), home_of(parsed, inputs)
-    signature = tuple((tuple(map(int, t.shape)), (), t.dtype, cpu) for t in inputs)
-    return [torch.empty(s, dtype=d, device=home) for s, d in output_types(parsed, signature)]
+    parsed, shapes = plan_from(plan), [tensor.shape for tensor in inputs]
+    if all(isinstance(size, int) for shape in shapes for size in shape):
+        types = _types(parsed, shapes, inputs[0].dtype)
+    else:
+        types = _symbolic_types(parsed, inputs)
+    home = home_of(parsed, inputs)
+    return [torch.empty(shape, dtype=dtype, device=home) for shape, dtype in types]
 
 
-_library = torch.library.Library("kreduce", "DEF")
-_library.define("reduce(str plan, Tensor[] inputs, Tensor[] ranges, str options) -> Tensor[]")
-_library.impl("reduce", _run, "CompositeExplicitAutograd")
-torch.library.register_fake("kreduce::reduce", _fake, lib=_library)
+library = torch.library.Library("kreduce", "DEF")
+library.define("reduce(str plan, Tensor[] inputs, Tensor[] ranges, str options) -> Tensor[]")
+library.impl("reduce", _run, "CompositeExplicitAutograd")
+torch.library.register_fake("kreduce::reduce", _fake, lib=library)

@@ -1,0 +1,175 @@
+"""kreduce.solve on tensors. Its derivatives are solves too, and not a replay of the iterations."""
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._errors import ConvergenceWarning, UnsupportedError
+from .._options import NAMES, with_defaults
+from .._ranges import as_ranges
+from .._reduction import Reduction
+from .._solve import SolveResult, solve_arrays
+from .autograd import apply, derived, needed_gradients, outer_tangents, reduce
+from .call import check_outputs, copy_results
+from .convert import as_inputs
+from .run import Call
+
+# The solver's names for the options of a reduction.
+_KEYWORDS = ["prune_tolerance" if name == "tolerance" else name for name in NAMES]
+
+
+@dataclasses.dataclass(frozen=True)
+class System:
+    """All of (K + alpha I) b = y but its tensors.
+
+    K is symmetric, but its derivative in the points of one side is not. So a second derivative
+    needs to know whether the solve stood for one with the transpose.
+    """
+
+    op: Reduction
+    unknown: int
+    product: Call
+    options: Mapping[str, Any]
+    transposed: bool = False
+    is_derivative: bool = False
+    outcomes: list[SolveResult] = dataclasses.field(default_factory=list)  # of the call itself
+
+    def for_derivative(self, *, transposed: bool) -> "System":
+        options = {**self.options, "progress": False, "stream": None}
+        return dataclasses.replace(self, options=options, transposed=transposed, is_derivative=True)
+
+    def placed(self, inputs: Sequence[Tensor], vector: Tensor) -> list[Tensor]:
+        return [*inputs[: self.unknown], vector, *inputs[self.unknown + 1 :]]
+
+    def note(self, outcome: SolveResult) -> None:
+        if not self.is_derivative:
+            self.outcomes.append(dataclasses.replace(outcome, solution=None))
+        elif not outcome.converged and all(first.converged for first in self.outcomes):
+            message = f"the solve for a derivative did not converge: {outcome.message}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+
+def _solve(system: System, inputs: Sequence[Tensor], alpha: Tensor, *start: Tensor) -> Tensor:
+    return apply(Solve, system, *inputs, alpha, *start)[0]
+
+
+class Solve(torch.autograd.Function):
+    """Takes the inputs with y in the unknown's place, then alpha, then any first guess."""
+
+    @staticmethod
+    def forward(system: System, *tensors: Tensor) -> tuple[Tensor]:
+        count = len(system.op.variables)
+        inputs, (alpha, *start), options = tensors[:count], tensors[count:], dict(system.options)
+        y = inputs[system.unknown]
+        solution = torch.empty(y.shape, dtype=y.dtype, device=y.device)
+        gpus = [tensor.device for tensor in tensors if tensor.is_cuda]
+        if gpus and options.get("stream") is None:
+            options["stream"] = torch.cuda.current_stream(gpus[0])
+        out = solution if solution.is_cuda else solution.numpy()
+        guess, ranges = start[0] if start else None, system.product.ranges
+        system.note(
+            solve_arrays(system.op, inputs, system.unknown, alpha, guess, ranges, options, out)
+        )
+        return (solution,)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor]) -> None:
+        ctx.system, *tensors = inputs
+        saved = ctx.system.placed(tensors[: len(ctx.system.op.variables) + 1], output[0])
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*saved)
+        ctx.save_for_forward(*saved)
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Tensor | None) -> tuple[Tensor | None, ...]:
+        gradients: list[Tensor | None] = [None] * len(ctx.next_functions)
+        if cotangent is None:
+            return None, *gradients
+        system, (*inputs, alpha) = ctx.system, ctx.saved_tensors
+        solution = inputs[system.unknown]
+        adjoint = system.for_derivative(transposed=not system.transposed)
+        multiplier = _solve(adjoint, system.placed(inputs, cotangent), alpha)
+        left, right = (solution, multiplier) if system.transposed else (multiplier, solution)
+        for n in needed_gradients(ctx):
+            if n == system.unknown:
+                gradients[n] = multiplier
+            elif n == len(inputs):
+                per_row = -(left * right).sum(-1)
+                gradients[n] = per_row.sum_to_size(alpha.numel()).reshape(alpha.shape)
+            else:
+                vjp = derived(system.product, "vjp", n)
+                (gradients[n],) = reduce(vjp, *system.placed(inputs, right), -left)
+        return None, *gradients
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor]:
+        system = ctx.system
+        with outer_tangents(ctx) as (*inputs, alpha):
+            solution, product, arrays = inputs[system.unknown], system.product, inputs
+            if system.transposed:
+                product, arrays = derived(product, "vjp", system.unknown), [*inputs, solution]
+            parts = []
+            for n, tangent in enumerate(tangents[1 : len(inputs) + 2]):
+                if tangent is None:
+                    continue
+                if n == system.unknown:
+                    parts.append(tangent)
+                elif n == len(inputs):
+                    parts.append(-tangent.reshape(-1, 1) * solution)
+                else:
+                    parts.append(-reduce(derived(product, "jvp", n), *arrays, tangent)[0])
+            change = functools.reduce(torch.add, parts, torch.zeros_like(solution))
+            same = system.for_derivative(transposed=system.transposed)
+            return (_solve(same, system.placed(inputs, change), alpha),)
+
+    @staticmethod
+    def vmap(
+        info: Any, in_dims: tuple[Any, ...], system: System, *tensors: Tensor
+    ) -> tuple[tuple[Tensor], int]:
+        def solve_one(n: int) -> Tensor:  # The library's batches could not have an alpha each.
+            pairs = zip(tensors, in_dims[1:], strict=True)
+            return apply(Solve, system, *(t if d is None else t.select(d, n) for t, d in pairs))[0]
+
+        return (torch.stack([solve_one(n) for n in range(info.batch_size)]),), 0
+
+
+def _refuse_tracing() -> None:
+    keys = torch._C._TorchDispatchModeKey
+    if any(torch._C._get_dispatch_mode(key) is not None for key in (keys.PROXY, keys.FAKE)):
+        raise UnsupportedError(
+            "solve cannot be traced or exported, since its outcome depends on the data: "
+            "use torch.compile, which runs it between two graphs"
+        )
+
+
+def solve_tensors(
+    op: Reduction,
+    arrays: Sequence[Any],
+    unknown: int,
+    alpha: Any,
+    start: Any,
+    ranges: Any,
+    options: Mapping[str, Any],
+    out: Any,
+) -> SolveResult:
+    _refuse_tracing()
+    if out is not None:
+        check_outputs([out])
+    guess = [] if start is None else [("start", start)]
+    tensors = as_inputs(op._plan, arrays, ("alpha", 0.0 if alpha is None else alpha), *guess)
+    if guess:
+        tensors[-1] = tensors[-1].detach()
+    shared = with_defaults(tuple(map(options.get, _KEYWORDS)))  # now, for the backward pass
+    product = Call(op._plan, None if ranges is None else as_ranges(ranges, None), shared)
+    system = System(op, unknown, product, {**options, **dict(zip(_KEYWORDS, shared, strict=True))})
+    (solution,) = apply(Solve, system, *tensors)
+    if out is not None:
+        copy_results([solution], [out])
+    worst = max(system.outcomes, key=lambda outcome: (not outcome.converged, outcome.residual))
+    iterations = max(outcome.iterations for outcome in system.outcomes)
+    return dataclasses.replace(worst, solution=solution if out is None else out, iterations=iterations)
