@@ -5,10 +5,10 @@ import io
 import numpy as np
 import pytest
 import torch
+from dense import MASK, RANGES, assert_close, dense, inputs, rand, reduction, values
 from torch._dynamo.testing import CompileCounterWithBackend
 
 import kreduce
-from dense import MASK, RANGES, assert_close, dense, inputs, rand, reduction, values
 
 # Dynamo causes this at every graph break, and hides it unless warnings are errors.
 pytestmark = pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor")
@@ -25,7 +25,8 @@ def assert_trains_alike(actual, expected, arrays):
 
 
 @pytest.mark.parametrize(
-    ("name", "backend"), [("Sum", "eager"), ("KMin_ArgKMin", "aot_eager"), ("LogSumExp", "aot_eager")]
+    ("name", "backend"),
+    [("Sum", "eager"), ("KMin_ArgKMin", "aot_eager"), ("LogSumExp", "aot_eager")],
 )
 def test_a_call_is_part_of_one_graph(name, backend):
     op, arrays = reduction(name), inputs(batched=True)
@@ -40,7 +41,7 @@ def test_a_call_is_part_of_one_graph(name, backend):
 
 def test_the_default_backend_takes_it():
     op, arrays = reduction(), inputs()
-    compiled = torch.compile(lambda *arrays: op(*arrays), fullgraph=True)
+    compiled = torch.compile(op, fullgraph=True)
     out, cotangent = compiled(*arrays), rand(4, 1).detach()
     expected = dense(*arrays)
     assert_close(out, expected)
@@ -50,9 +51,9 @@ def test_the_default_backend_takes_it():
 @pytest.mark.parametrize("name", ["Sum", "KMin", "Dense", "Diagonal"])
 def test_one_dynamic_graph_serves_every_size(name):
     op, counter = reduction(name), CompileCounterWithBackend("aot_eager")
-    compiled = torch.compile(lambda *arrays: op(*arrays), backend=counter, dynamic=True)
-    for batch, m, n in [(3, 4, 5), (6, 9, 7), (4, 11, 11)]:
-        n = m if name == "Diagonal" else n
+    compiled = torch.compile(op, backend=counter, dynamic=True)
+    for batch, m, columns in [(3, 4, 5), (6, 9, 7), (4, 11, 11)]:
+        n = m if name == "Diagonal" else columns
         arrays = [rand(batch, m, 2), rand(n, 2), rand(1, n, 1), rand(1)]
         assert_trains_alike(compiled(*arrays), dense(*arrays, name), arrays)
     assert counter.frame_count == 1

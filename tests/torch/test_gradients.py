@@ -4,11 +4,11 @@ import functools
 
 import pytest
 import torch
+from dense import DIFFERENTIABLE, MASK, RANGES, assert_close, dense, inputs, reduction, values
 from torch.autograd import gradcheck, gradgradcheck
 from torch.utils.checkpoint import checkpoint
 
 import kreduce
-from dense import DIFFERENTIABLE, MASK, RANGES, assert_close, dense, inputs, reduction, values
 from kreduce._plan import Plan
 
 CASES = [

@@ -4,11 +4,11 @@ import functools
 
 import pytest
 import torch
+from dense import MASK, RANGES, assert_close, dense, inputs, rand, reduction, values
 from torch import func
 from torch.autograd import forward_ad
 
 import kreduce
-from dense import MASK, RANGES, assert_close, dense, inputs, rand, reduction, values
 
 FAMILIES = ["Sum", "LogSumExp", "KMin", "Dense"]
 ALL = (0, 1, 2, 3)
@@ -37,7 +37,9 @@ def stacked(array, dim):
 
 @pytest.mark.parametrize("name", ["Sum", "ArgMin", "KMin_ArgKMin", "Dense", "Diagonal"])
 @pytest.mark.parametrize("batched", [False, True])
-@pytest.mark.parametrize("dims", [(0, None, None, None), (None, 1, -1, None), (None, None, None, 0)])
+@pytest.mark.parametrize(
+    "dims", [(0, None, None, None), (None, 1, -1, None), (None, None, None, 0)]
+)
 def test_vmap(name, batched, dims):
     arrays = map(stacked, inputs(name, batched), dims)
     assert_agree(lambda f: torch.vmap(f, dims), both(name), list(arrays))
@@ -128,5 +130,6 @@ def test_linearize_replays_the_call():
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 def test_jit_trace_replays_the_call():
-    example = tuple(array.detach() for array in inputs())
-    assert_agree(lambda f: torch.jit.trace(f, example), (both()[0], lambda *a: dense(*a)), inputs())
+    traced = torch.jit.trace(both()[0], tuple(array.detach() for array in inputs()))
+    arrays = inputs()
+    assert_close(traced(*arrays), dense(*arrays))

@@ -156,6 +156,8 @@ def as_output(name: str, value: Any, stream: int) -> AnyArray:
     """A plain view of an array that the library may write. A copy would be of no use."""
     if type(value) is not np.ndarray:
         value = borrow(name, value, stream, to_write=True)
+        if is_tensor(value) and not value.is_neg():
+            value = _as_array(name, value)
         if not isinstance(value, np.ndarray | DeviceArray) or _is_masked(value):
             raise ArgumentError(
                 f"{name} must be a NumPy array or an array on a GPU, not {type(value).__name__}"

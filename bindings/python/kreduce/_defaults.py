@@ -3,7 +3,13 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from ._options import as_hashable, create_options, thread
+from ._options import (
+    as_hashable,
+    create_options,
+    current_defaults,
+    defaults_of_this_thread,
+    without_none,
+)
 
 
 @contextlib.contextmanager
@@ -16,10 +22,11 @@ def defaults(
     tolerance: float | None = None,
     instruction_set: str | None = None,
 ) -> Iterator[None]:
-    """Gives options to the calls that this thread makes inside a ``with`` block.
+    """Gives options to the calls that are made inside a ``with`` block.
 
     It reaches calls made by other libraries, and their backward passes, even those that run after
     the block. A call's own keywords come first, then the innermost block, then `configure`.
+    A block on the main thread holds for every thread, and one on another for that thread alone.
 
     >>> with defaults(devices=["cpu"], memory_budget=2**30):
     ...     pass  # train a model
@@ -33,9 +40,9 @@ def defaults(
         "instruction_set": instruction_set,
     }
     create_options(**given)  # A bad value is refused here, and not deep inside some library.
-    outer = thread.defaults
-    thread.defaults = outer | {name: value for name, value in given.items() if value is not None}
+    holder = defaults_of_this_thread()
+    outer, holder.values = holder.values, current_defaults() | without_none(given)
     try:
         yield
     finally:
-        thread.defaults = outer
+        holder.values = outer

@@ -19,21 +19,38 @@ NAMES = ("stream", "devices", "threads", "memory_budget", "prune", "tolerance", 
 Options = tuple[Any, ...]  # a value or None for each of NAMES
 
 
-class _Thread(threading.local):
-    """Not a ContextVar, which torch.compile cannot read."""
+class Defaults:
+    """What the open blocks of `kreduce.defaults` give. torch.compile could read no ContextVar."""
 
     def __init__(self) -> None:
-        self.defaults: dict[str, object] = {}
+        self.values: dict[str, object] = {}
 
 
-thread = _Thread()
+class _ThreadDefaults(Defaults, threading.local):
+    pass
+
+
+# Those of the main thread serve the others, as autograd runs a GPU's backward pass on its own.
+_shared, _own = Defaults(), _ThreadDefaults()
+
+
+def defaults_of_this_thread() -> Defaults:
+    return _shared if get_ident() == main_thread().ident else _own
+
+
+def current_defaults() -> dict[str, object]:
+    return _own.values or _shared.values
 
 
 def with_defaults(options: Options) -> Options:
     """Takes each value that is None from the enclosing `kreduce.defaults`."""
-    known = thread.defaults
+    known = current_defaults()
     pairs = zip(NAMES, options, strict=True)
     return tuple([known.get(name) if value is None else value for name, value in pairs])
+
+
+def without_none(values: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def as_hashable(value: object) -> object:
@@ -55,7 +72,10 @@ def as_text(name: str, value: object) -> bytes:
 
 def create_options(**values: object) -> Handle:
     """A kr_options. What is missing or None comes from `kreduce.defaults`, or else the library."""
-    values = thread.defaults | {name: value for name, value in values.items() if value is not None}
+    return _create_exactly(current_defaults() | without_none(values))
+
+
+def _create_exactly(values: dict[str, object]) -> Handle:
     if "cuda" in str(values.get("devices") or call_for_text(c.kr_setting_get, b"devices")):
         offer_nvrtc()
     options = Handle(c.kr_options_destroy, c.kr_options_create)
@@ -94,8 +114,8 @@ def _poll(watch: Watch) -> Generator[int, float, None]:
 class Context:
     """What one running call needs for itself. It can serve another unless that call failed."""
 
-    def __init__(self, polled: bool, values: dict[str, object]) -> None:
-        self.options = create_options(**values)
+    def __init__(self, polled: bool, values: dict[str, object], *, exact: bool = False) -> None:
+        self.options = _create_exactly(without_none(values)) if exact else create_options(**values)
         self.error = ctypes.c_void_p()
         self.error_pointer = ctypes.pointer(self.error)
         self.watch = Watch()
@@ -120,14 +140,15 @@ class ContextPool:
     def __init__(self, polled: bool, *values: object) -> None:
         self.idle: list[Context] = []
         self.values = dict(zip(NAMES, values, strict=True))
-        self.create = functools.partial(Context, polled, self.values)
+        # A pool outlives the defaults that are in force when it makes a context.
+        self.create = functools.partial(Context, polled, self.values, exact=True)
 
 
 _pool_for = functools.lru_cache(maxsize=64, typed=True)(ContextPool)
 
 
 def pool_of(options: Options, reports: bool) -> ContextPool:
-    if thread.defaults:
+    if _own.values or _shared.values:
         options = with_defaults(options)
     # Only the main thread runs signal handlers, so no other takes the GIL to look for them.
     polled = reports or get_ident() == main_thread().ident

@@ -19,5 +19,5 @@ def has_tensors(values: Iterable[object]) -> bool:
 
 def is_compiling() -> bool:
     """Whether torch.compile is reading this code. It must be kept from our calls into C."""
-    compiler = sys.modules.get("torch.compiler")
-    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
+    ask = getattr(sys.modules.get("torch.compiler"), "is_dynamo_compiling", None)
+    return ask is not None and bool(ask())

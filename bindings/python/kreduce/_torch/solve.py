@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._errors import ConvergenceWarning, UnsupportedError
+from .._errors import UnsupportedError
 from .._options import NAMES, with_defaults
 from .._ranges import as_ranges
 from .._reduction import Reduction
@@ -51,7 +51,7 @@ class System:
             self.outcomes.append(dataclasses.replace(outcome, solution=None))
         elif not outcome.converged and all(first.converged for first in self.outcomes):
             message = f"the solve for a derivative did not converge: {outcome.message}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def _solve(system: System, inputs: Sequence[Tensor], alpha: Tensor, *start: Tensor) -> Tensor:
@@ -70,10 +70,9 @@ class Solve(torch.autograd.Function):
         gpus = [tensor.device for tensor in tensors if tensor.is_cuda]
         if gpus and options.get("stream") is None:
             options["stream"] = torch.cuda.current_stream(gpus[0])
-        out = solution if solution.is_cuda else solution.numpy()
         guess, ranges = start[0] if start else None, system.product.ranges
         system.note(
-            solve_arrays(system.op, inputs, system.unknown, alpha, guess, ranges, options, out)
+            solve_arrays(system.op, inputs, system.unknown, alpha, guess, ranges, options, solution)
         )
         return (solution,)
 
@@ -172,4 +171,6 @@ def solve_tensors(
         copy_results([solution], [out])
     worst = max(system.outcomes, key=lambda outcome: (not outcome.converged, outcome.residual))
     iterations = max(outcome.iterations for outcome in system.outcomes)
-    return dataclasses.replace(worst, solution=solution if out is None else out, iterations=iterations)
+    return dataclasses.replace(
+        worst, solution=solution if out is None else out, iterations=iterations
+    )

@@ -81,7 +81,9 @@ def _symbolic_types(plan: Plan, inputs: Sequence[Tensor]) -> list[Any]:
         for (_, category, _), tensor in zip(plan.variables, inputs, strict=True)
         if category in ("Vi", "Vj")
     }
-    batch = torch.broadcast_shapes(*(t.shape[: -plan.element_ndim(n)] for n, t in enumerate(inputs)))
+    batch = torch.broadcast_shapes(
+        *(t.shape[: -plan.element_ndim(n)] for n, t in enumerate(inputs))
+    )
     return [((*batch, *(symbols.get(n, n) for n in shape)), dtype) for shape, dtype in types]
 
 

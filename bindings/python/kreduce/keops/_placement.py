@@ -6,7 +6,7 @@ from typing import Any
 
 from .._errors import DeviceError, OptionError
 from .._library import c, call_for_text, integer
-from .._options import thread
+from .._options import current_defaults
 from ._settings import assigned, has_gpu
 
 _BACKENDS = (
@@ -19,7 +19,7 @@ _failed: set[str] = set()  # GPUs that "auto" has given up on
 
 
 def _has_default_devices() -> bool:
-    return "devices" in thread.defaults or bool(call_for_text(c.kr_setting_get, b"devices"))
+    return "devices" in current_defaults() or bool(call_for_text(c.kr_setting_get, b"devices"))
 
 
 def run_placed(
