@@ -99,6 +99,7 @@ need_compiler() {
   cmake_options=("-DKREDUCE_WERROR=${KREDUCE_WERROR:-OFF}"
     "-DKREDUCE_UNITY_BUILD=${KREDUCE_UNITY_BUILD:-OFF}")
   if command -v ccache >/dev/null; then
+    export CCACHE_BASEDIR=$root # so that a copy of the checkout finds the same objects
     cmake_options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
   fi
 }
