@@ -90,7 +90,8 @@ def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
 def cast(array: Any, bits: int) -> Any:
     if is_tensor(array):
         return array.float() if bits == 32 else array.double()
-    return array.astype(f"float{bits}", copy=False)
+    # The library says what is wrong with a DeviceArray.
+    return array if isinstance(array, DeviceArray) else array.astype(f"float{bits}", copy=False)
 
 
 def as_real(array: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 import sys
 from collections.abc import Sequence
@@ -78,7 +79,7 @@ class Expression:
     @property
     def dimension(self) -> int:
         """How many components it has for each pair (i, j). A complex number counts as one."""
-        return self._node.dim >> self._is_complex
+        return self._node.dim // 2 if self._is_complex else self._node.dim
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -130,9 +131,8 @@ class Expression:
 
     def __repr__(self) -> str:
         form, inputs, numbers = flatten(self._node)
-        text = re.sub(
-            r"Elem\(c,(\d+)\)", lambda found: f"{numbers[int(found[1])]:g}", *form.texts()
-        )
+        formula, _ = form.texts()
+        text = re.sub(r"Elem\(c,(\d+)\)", lambda found: f"{numbers[int(found[1])]:g}", formula)
         if len(text) > _LONGEST_REPR:
             text = f"{text[: _LONGEST_REPR // 2]} ... {text[-_LONGEST_REPR // 2 :]}"
         declared = [
@@ -191,7 +191,7 @@ class Expression:
         if isinstance(value, float | np.floating):
             return self._make(Number(float(value)), CONSTANT, False)
         if isinstance(value, int | np.integer | np.bool_):
-            text = f"{value:d}" if value >= 0 else f"({value:d})"
+            text = f"{int(value)}" if value >= 0 else f"({int(value)})"
             return self._make(Node(text, (), 1), CONSTANT, False)
         if isinstance(value, complex | np.complexfloating):
             parts = Number(float(value.real)), Number(float(value.imag))
@@ -208,7 +208,7 @@ class Expression:
                 if operand._options and operand._options is not options:
                     options = join_options(options, operand._options)
             nodes = tuple([operand._node for operand in operands])
-            dim = dimension_of(template, [node.dim for node in nodes])
+            dim = dimension_of(template, [operator.index(node.dim) for node in nodes])
         except Error as error:
             raise _located(error, template, operands) from None
         result = self._make(Node(template, nodes, dim), frame, is_complex)

@@ -19,6 +19,7 @@ from .._declarations import CATEGORIES, MAX_NDIM
 from .._library import c, call
 from .._reduction import Reduction
 from . import arrays
+from .compiling import constant_in_graphs, outside_graphs
 
 ROWS, COLUMNS, PARAMETER = range(3)
 OPERAND_NAMES = "fgh"
@@ -66,8 +67,8 @@ class Form(NamedTuple):
     aliases: tuple[str, ...]
     roots: int
 
-    def texts(self) -> list[str]:
-        """The formula, and then the weight if there is one. What is shared gets a name."""
+    def texts(self) -> tuple[str, str | None]:
+        """The formula, and the weight if there is one. What is shared gets a name."""
         operands = {place: step[1:] for place, step in enumerate(self.steps)}
         uses = Counter(place for places in operands.values() for place in places)
         texts: dict[int, str] = {}
@@ -80,8 +81,7 @@ class Form(NamedTuple):
                 definitions.append(f"{texts[place]} = {text}; ")
             else:
                 texts[place] = text
-        texts[0] = "".join(definitions) + texts[0]
-        return [texts[root] for root in range(self.roots)]
+        return "".join(definitions) + texts[0], texts[1] if self.roots > 1 else None
 
 
 class Program(NamedTuple):
@@ -108,7 +108,9 @@ def flatten(*roots: Node) -> Program:
     places: dict[Node, int] = {}
     names: dict[tuple[int, int, int], str] = {}
     steps: list[tuple[Any, ...]] = []
-    aliases, inputs, numbers = [], [], []
+    aliases: list[str] = []
+    inputs: list[Input] = []
+    numbers: list[float] = []
     for node in order:
         if type(node) is Input:
             identity = id(node.array), node.category, node.dim
@@ -137,10 +139,11 @@ def flatten(*roots: Node) -> Program:
 
 @functools.lru_cache(maxsize=512)
 def reduction_of(form: Form, name: str, axis: int, k: int | None) -> Reduction:
-    formula, *weight = form.texts()
-    return Reduction(formula, form.aliases, name, axis, k, *weight)
+    formula, weight = form.texts()
+    return Reduction(formula, form.aliases, name, axis, k, weight)
 
 
+@outside_graphs
 def with_inputs(root: Node, replace: Callable[[Input], Node]) -> Node:
     """A copy of a graph, with `replace` applied once to each variable."""
     copies: dict[Node, Node] = {}
@@ -162,6 +165,7 @@ def with_inputs(root: Node, replace: Callable[[Input], Node]) -> Node:
     return copies[root]
 
 
+@constant_in_graphs
 def dimension_of(template: str, dims: Sequence[int]) -> int:
     """The dimension of an operation, by the library's rules. It raises if they refuse it."""
     key = (template, *dims)

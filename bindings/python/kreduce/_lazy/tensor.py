@@ -12,6 +12,7 @@ from .._library import integer
 from .._ranges import Ranges
 from .._solve import solve
 from . import arrays
+from .compiling import outside_graphs
 from .expression import Expression
 from .graph import COLUMNS, PARAMETER, ROWS, Input, Program, flatten, reduction_of
 from .operators import Operators
@@ -139,6 +140,7 @@ class LazyTensor(Operators):
         """The values where i = j: [..., M], or [..., M, D] if D is above 1."""
         return self._evaluate("Diagonal", options, self.dimension == 1)
 
+    @outside_graphs
     def matvec(self, vectors: Any, **options: Unpack[Options]) -> Any:
         """``self @ vectors``, with options. They are [N], or the columns of [..., N, E]."""
         product, is_one = self._times(vectors, COLUMNS)
@@ -160,6 +162,7 @@ class LazyTensor(Operators):
         product, _ = self._times(rows.tolist() if isinstance(vectors, list) else rows, ROWS)
         return product.sum("i").swapaxes(-1, -2)
 
+    @outside_graphs
     def solve(
         self, targets: Any, *, alpha: Any = 0.0, full_output: bool = False, **options: Any
     ) -> Any:
@@ -180,7 +183,7 @@ class LazyTensor(Operators):
         if product._node.dim != unknown._node.dim:
             raise ShapeError(f"a matrix of shape {self.shape} is not one of scalars")
         if options.get("start") is not None:
-            start = self._unknown(options["start"], COLUMNS, unknown)._as_input()
+            start = product._unknown(options["start"], COLUMNS)._as_input()
             options["start"] = arrays.cast(start.array, product._frame.bits or 64)
         program = flatten(product._node)
         result = solve(
@@ -204,20 +207,17 @@ class LazyTensor(Operators):
             raise ArgumentError("the right-hand side must be an array, or its Vi or Vj")
         return self._node
 
-    def _unknown(self, targets: Any, category: int, like: Self | None = None) -> Self:
+    def _unknown(self, targets: Any, category: int) -> Self:
         """A variable that holds `targets` for the whole batch, and is none of this matrix's own."""
         given = targets if isinstance(targets, LazyTensor) else self._variable(targets, category)
-        given._as_input()
-        if (self if like is None else like)._is_complex and not given._is_complex:
-            given = self._variable(given._as_input().array * (1 + 0j), category)
-            if not isinstance(targets, LazyTensor) and not arrays.adopt(targets).bits:
-                given._frame = given._frame._replace(bits=0)
         node = given._as_input()
-        size = node.array.shape[-2]
+        array, is_complex = node.array, self._is_complex or given._is_complex
+        if is_complex and not given._is_complex:
+            array = arrays.as_real(array + 0j)
+        size, dim = array.shape[-2:]
         frame = given._frame._replace(rows=size, columns=size).join(self._frame)
-        array = arrays.broadcast(node.array, (*frame.batch, size, node.dim))
-        adapts = not given._frame.bits
-        return self._make(Input(array, category, node.dim, adapts), frame, given._is_complex)
+        array = arrays.broadcast(array, (*frame.batch, size, dim))
+        return self._make(Input(array, category, dim, node.adapts), frame, is_complex)
 
     def _times(self, vectors: Any, category: int) -> tuple[Self, bool]:
         """The terms of a matrix product, and whether `vectors` is one vector."""
@@ -257,6 +257,7 @@ class LazyTensor(Operators):
             return result
         return arrays.reshaped(result, result.shape[:-1]) if out is None else out
 
+    @outside_graphs
     def _reduce(
         self, name: str, axis: Axis, options: Any, k: int | None = None, weight: Any = None
     ) -> Any:
@@ -272,7 +273,7 @@ class LazyTensor(Operators):
             raise UnsupportedError(f"{name} takes real values: use .real, .imag or .abs()")
         index = whole._index(axis if named is None else named)
         if whole._options:
-            options = whole._options | {key: v for key, v in options.items() if v is not None}
+            options = whole._options | options
         return whole._run(flatten(*roots), name, index, k and integer("K", k), options)
 
     def _index(self, axis: Axis) -> int:

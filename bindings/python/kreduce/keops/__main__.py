@@ -2,26 +2,33 @@
 
 import argparse
 import os
+import runpy
 import sys
 
-from ._importer import STAND_INS
+from ._importer import STAND_INS, install
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m kreduce.keops", description=__doc__)
+    parser.add_argument("-m", action="store_true", help="the program is a module, as for python -m")
+    parser.add_argument("program", nargs=argparse.PARSER, help="a script, and its arguments")
+    options = parser.parse_args()
+    # Taken from the command line itself, since argparse drops a "--".
+    sys.argv = sys.argv[sys.argv.index(options.program[0], 1) :]
+    program = sys.argv[0]
+    if not options.m:
+        if not os.path.exists(program):
+            parser.error(f"there is no file {program}")
+        if not (getattr(sys.flags, "safe_path", False) or sys.flags.isolated):
+            sys.path[0] = os.path.dirname(os.path.realpath(program))
+    inherited = filter(None, [os.environ.get("PYTHONPATH")])
+    os.environ["PYTHONPATH"] = os.pathsep.join([STAND_INS, *inherited])
+    install()
+    if options.m:
+        runpy.run_module(program, run_name="__main__", alter_sys=True)
+    else:
+        runpy.run_path(program, run_name="__main__")
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        prog="python -m kreduce.keops",
-        usage="%(prog)s (script.py | -m module | -c command) [argument ...]",
-        description=__doc__,
-    )
-    if sys.argv[1:2] in ([], ["-h"], ["--help"]):
-        parser.parse_args()
-        parser.error("name the program to run")
-    # A new interpreter gives the program its usual __main__, path, tracebacks and exit status.
-    paths = [STAND_INS, *filter(None, [os.environ.get("PYTHONPATH")])]
-    own_flags = sys.orig_argv[1 : -len(sys.argv)]
-    if own_flags and not sys.orig_argv[-len(sys.argv)].startswith("-"):
-        last = own_flags.pop().removesuffix("m")  # -m, which may end a group such as -um
-        own_flags += [last] * (last != "-")
-    if sys.flags.ignore_environment:
-        parser.error("-E and -I hide PYTHONPATH: call kreduce.keops.install() in the program")
-    os.environ["PYTHONPATH"] = os.pathsep.join(paths)
-    os.execv(sys.executable, [sys.executable, *own_flags, *sys.argv[1:]])
+    main()

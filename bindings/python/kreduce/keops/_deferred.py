@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from .._errors import ArgumentError
 from .._lazy import arrays
+from .._lazy.compiling import outside_graphs
 from .._lazy.graph import Input, Program
 from .._lazy.tensor import LazyTensor
 from ._genred import Genred, fitted
@@ -32,6 +33,7 @@ class Deferred:
         slots = [node.array.position for node in program.inputs if type(node.array) is Slot]
         self.nargs = max(slots, default=-1) + 1
 
+    @outside_graphs
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if len(args) != self.nargs:
             raise ArgumentError(

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._lazy.arrays import adopt, cast
+from .._lazy.compiling import outside_graphs
 from .._reduction import Reduction
 from .._solve import position_of, solve
 from .._tensors import is_tensor
@@ -57,6 +58,7 @@ class KernelSolve:
         numbered = re.match(r"\s*Var\(\s*(\d+)\s*,", varinvalias)
         self.varinvpos = position_of(self._op, int(numbered[1]) if numbered else varinvalias)
 
+    @outside_graphs
     def __call__(
         self,
         *args: Any,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._errors import ArgumentError, ShapeError
 from .._lazy import tensor
+from .._lazy.compiling import outside_graphs
 from .._lazy.frame import CONSTANT
 from .._lazy.graph import (
     COLUMNS,
@@ -65,8 +66,8 @@ def _accumulation(options: dict[str, Any]) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=512)
 def _genred_of(form: Form, name: str, axis: int, k: int | None, **options: Any) -> Genred:
-    formula, *weight = form.texts()
-    return Genred(formula, form.aliases, name, axis, None, k, *weight, **options)
+    formula, weight = form.texts()
+    return Genred(formula, form.aliases, name, axis, None, k, weight, **options)
 
 
 @functools.lru_cache(maxsize=64)
@@ -89,7 +90,7 @@ class GenericLazyTensor(_Native):
         if isinstance(x, tuple):
             self._declare(x, axis)
         else:
-            shape = getattr(x, "shape", ())
+            shape: tuple[int, ...] = getattr(x, "shape", ())
             if len(shape) > 2 and axis is not None:
                 raise ShapeError(
                     f"an array of shape {tuple(shape)} says by its shape which index it follows: "
@@ -100,7 +101,7 @@ class GenericLazyTensor(_Native):
         if is_complex or isinstance(self, ComplexGenericLazyTensor):
             self._node, self._is_complex = self._complex()._node, True
         if self._is_complex and type(self) is LazyTensor:
-            self.__class__ = ComplexLazyTensor
+            self.__class__ = self._types[True]
 
     def _declare(self, declaration: tuple[Any, ...], axis: int | None) -> None:
         if len(declaration) != 3 or axis is not None:
@@ -214,7 +215,7 @@ class GenericLazyTensor(_Native):
 
     def power(self, other: Any) -> Self:
         """``self ** other``."""
-        return self**other
+        return self.__pow__(other)
 
     def norm(self, dim: int) -> Self:
         """`norm2`, where `dim` names the last axis."""
@@ -231,9 +232,9 @@ class GenericLazyTensor(_Native):
         template = f"Extract({{}},{parts * integer('i', i)},{parts * integer('d', d)})"
         return self._apply(template, self, is_complex=self._is_complex)
 
-    def concat(self, other: Any) -> Self:  # type: ignore[override]
+    def concat(self, other: Any, *more: Any) -> Self:  # type: ignore[override]
         """Its components, followed by those of the other."""
-        return super().concat(other)
+        return super().concat(other, *more)
 
     @staticmethod
     def concatenate(tuple_of_lt: Sequence[Any], axis: int = -1) -> Any:
@@ -387,17 +388,18 @@ class GenericLazyTensor(_Native):
         """A reduction by name, with the weight `other` or with K in `opt_arg`."""
         return self._reduce(reduction_op, axis, kwargs | {"dim": dim, "call": call}, opt_arg, other)
 
-    def matvec(self, v: Any, **kwargs: Any) -> Any:
+    def matvec(self, v: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         """``self @ v``. The product with one vector is flat, even in a batch."""
         product = super().matvec(v, **kwargs)
         return product.reshape(-1) if self._frame.batch and len(v.shape) == 1 else product
 
     __matmul__ = matvec
 
-    def rmatvec(self, v: Any, **kwargs: Any) -> Any:
+    def rmatvec(self, v: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         """``self.T @ v``, without conjugation."""
         return self.T.matvec(v, **kwargs)
 
+    @outside_graphs
     def solve(self, other: Any, var: Self | None = None, call: bool = True, **kwargs: Any) -> Any:  # type: ignore[override]
         """Solves ``(K + alpha I) a = other``, with the keywords of a call of KernelSolve.
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._device_array import gpus
 from .._errors import ArgumentError, InternalError
+from .._lazy.compiling import constant_in_graphs
 from .._process import clear_cache, configure, diagnostics, settings
 from .._reduction import Reduction
 
@@ -44,6 +45,7 @@ def get_gpu_number() -> int:
     return len(gpus())
 
 
+@constant_in_graphs
 def has_gpu() -> bool:
     chosen = assigned("pykeops.config", "gpu_available", None)
     return get_gpu_number() > 0 if chosen is None else bool(chosen)
