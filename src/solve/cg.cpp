@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/error.h"
 
@@ -25,8 +24,7 @@ class ConjugateGradients {
       : call_(call),
         system_(system),
         rule_(rule),
-        epsilon_(system.dtype == Dtype::Float32 ? std::numeric_limits<float>::epsilon()
-                                                : std::numeric_limits<double>::epsilon()),
+        epsilon_(epsilon_of(system.dtype)),
         b_(b),
         result_(x),
         x_(fresh()),
@@ -172,6 +170,26 @@ class ConjugateGradients {
     });
   }
 
+  double noise() const {
+    return std::max(system_.noise, (64 * epsilon_ + 2 * call_.options().tolerance) * matrix_norm_);
+  }
+
+  // Takes the product of the second direction p, and compares p'Au with u'Ap for the first one u.
+  void apply_and_check_symmetry(Columns u) {
+    const std::vector<double> one_way = column_products(call_, p_, q_);
+    system_.apply(p_, q_);
+    const std::vector<double> other_way = column_products(call_, u, q_);
+    const std::vector<double> u_squares = column_products(call_, u, u);
+    const std::vector<double> p_squares = column_products(call_, p_, p_);
+    const double allowed = std::max(noise(), 1e-8 * matrix_norm_);
+    for (int64_t j = 0; j < b_.columns; ++j) {
+      if (std::abs(one_way[j] - other_way[j]) > allowed * std::sqrt(u_squares[j] * p_squares[j])) {
+        fail(KR_ERR_INDEFINITE, "the matrix is not symmetric: pass the same points over i and ",
+             "over j, to a formula that treats them alike");
+      }
+    }
+  }
+
   std::vector<double> step_lengths() {
     const std::vector<double> curvatures = column_products(call_, p_, q_);
     const std::vector<double> lengths = column_products(call_, p_, p_);
@@ -182,8 +200,7 @@ class ConjugateGradients {
       if (!column.stepping) continue;
       require_finite(curvatures[j]);
       if (lengths[j] > 0) matrix_norm_ = std::max(matrix_norm_, std::sqrt(images[j] / lengths[j]));
-      const double noise = std::max(system_.noise, 64 * epsilon_ * matrix_norm_);
-      if (curvatures[j] < -noise * lengths[j]) {
+      if (curvatures[j] < -noise() * lengths[j]) {
         fail(KR_ERR_INDEFINITE, "the matrix is indefinite: it has an eigenvalue of ",
              rounded(curvatures[j] / lengths[j]),
              " or less. Use a positive definite kernel, or add more to the diagonal");
@@ -201,8 +218,14 @@ class ConjugateGradients {
 
   void step() {
     ++iterations_;
-    choose_directions();
-    system_.apply(p_, q_);
+    if (iterations_ == 2 && system_.checks_symmetry && !audited_) {
+      const Matrix<double> first = call_.fetch_matrix(p_.tensor());
+      choose_directions();
+      apply_and_check_symmetry(first);
+    } else {
+      choose_directions();
+      system_.apply(p_, q_);
+    }
     const std::vector<double> steps = step_lengths();
     for_each_entry([&](int64_t i, int64_t j) {
       x_(i, j) += steps[j] * p_(i, j);
@@ -237,6 +260,7 @@ class ConjugateGradients {
   }
 
   void audit() {
+    audited_ = true;
     const std::vector<double> residuals = true_residuals(best_, r_);
     for_each_entry([&](int64_t i, int64_t j) {
       x_(i, j) = best_(i, j);
@@ -298,6 +322,7 @@ class ConjugateGradients {
   std::vector<Column> columns_;
   std::vector<Recurrence> recurrences_;
   int64_t iterations_ = 0;
+  bool audited_ = false;
   double first_residual_ = 1;
   double matrix_norm_ = 0;  // a lower bound
 };

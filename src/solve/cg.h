@@ -24,6 +24,8 @@ class LinearSystem {
   // Bounds the error of apply() on a unit vector, if more is known than that the dtype rounds. It
   // tells an indefinite matrix from one that is singular to working precision.
   double noise = 0;
+  // Whether the first two directions test that A is symmetric, to within that error.
+  bool checks_symmetry = false;
 
  protected:
   ~LinearSystem() = default;

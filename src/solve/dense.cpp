@@ -11,7 +11,6 @@
 namespace kr::solve {
 namespace {
 
-constexpr int64_t kTile = 256;
 // Multiplications in one call of the library: a few milliseconds.
 constexpr int64_t kTileWork = int64_t{1} << 27;
 // A product with fewer tiles than this is cut along its sum too.
@@ -110,10 +109,10 @@ void multiply_tiles(SolverCall& call, MatrixView<T> c, MatrixView<T> a, MatrixVi
   if (c.rows == 0 || c.columns == 0) return;
   const int64_t depth = a.columns;
   if (depth == 0) return scale_matrix(c, beta);
-  const int64_t across = ceil_div(c.columns, kTile);
-  const int64_t tiles = ceil_div(c.rows, kTile) * across;
+  const int64_t across = ceil_div(c.columns, kDenseTile);
+  const int64_t tiles = ceil_div(c.rows, kDenseTile) * across;
   // A thin product is bound by memory, where an element costs as much as many multiplications.
-  const auto side = [](int64_t extent) { return std::clamp<int64_t>(extent, 64, kTile); };
+  const auto side = [](int64_t extent) { return std::clamp<int64_t>(extent, 64, kDenseTile); };
   const int64_t step = kTileWork / (side(c.rows) * side(c.columns));
   const int64_t most_parts = std::clamp<int64_t>(kEnoughTiles / tiles, 1, ceil_div(depth, step));
   const int64_t part_depth = ceil_div(depth, most_parts);
@@ -124,13 +123,13 @@ void multiply_tiles(SolverCall& call, MatrixView<T> c, MatrixView<T> a, MatrixVi
   for (int64_t offset = 0; offset < part_depth; offset += step) {
     on_tiles(call, tiles * parts, [&](int64_t index) {
       const int64_t part = index / tiles;
-      const int64_t row = index % tiles / across * kTile;
-      const int64_t column = index % across * kTile;
+      const int64_t row = index % tiles / across * kDenseTile;
+      const int64_t column = index % across * kDenseTile;
       const int64_t begin = part * part_depth + offset;
       const int64_t count = std::min({step, part_depth - offset, depth - begin});
       if (count <= 0 || (lower && column > row)) return;
-      const int64_t rows = std::min(kTile, c.rows - row);
-      const int64_t columns = std::min(kTile, c.columns - column);
+      const int64_t rows = std::min(kDenseTile, c.rows - row);
+      const int64_t columns = std::min(kDenseTile, c.columns - column);
       const MatrixView<T> target = part == 0 ? c : others.row_range((part - 1) * c.rows, c.rows);
       multiply_tile(target.block(row, column, rows, columns), a.block(row, begin, rows, count),
                     b.block(begin, column, count, columns), alpha,
@@ -146,15 +145,15 @@ template <class T>
 void solve_triangle(SolverCall& call, MatrixView<T> l, bool transposed, MatrixView<T> b) {
   check_strides(b);
   const int64_t n = l.rows;
-  for (int64_t passed = 0; passed < n; passed += kTile) {
-    const int64_t size = std::min(kTile, n - passed);
+  for (int64_t passed = 0; passed < n; passed += kDenseTile) {
+    const int64_t size = std::min(kDenseTile, n - passed);
     const int64_t rest = n - passed - size;
     const int64_t at = transposed ? rest : passed;
     const MatrixView<T> solved = b.row_range(at, size);
-    on_tiles(call, ceil_div(b.columns, kTile), [&](int64_t tile) {
-      const int64_t begin = tile * kTile;
+    on_tiles(call, ceil_div(b.columns, kDenseTile), [&](int64_t tile) {
+      const int64_t begin = tile * kDenseTile;
       solve_tile(l.block(at, at, size, size), transposed,
-                 solved.column_range(begin, std::min(kTile, b.columns - begin)));
+                 solved.column_range(begin, std::min(kDenseTile, b.columns - begin)));
     });
     if (rest == 0) break;
     const MatrixView<T> panel =
@@ -179,8 +178,8 @@ void gram(SolverCall& call, MatrixView<T> c, MatrixView<T> a, double alpha, doub
 template <class T>
 bool cholesky(SolverCall& call, MatrixView<T> a) {
   check_strides(a);
-  for (int64_t at = 0; at < a.rows; at += kTile) {
-    const int64_t size = std::min(kTile, a.rows - at);
+  for (int64_t at = 0; at < a.rows; at += kDenseTile) {
+    const int64_t size = std::min(kDenseTile, a.rows - at);
     const int64_t rest = a.rows - at - size;
     const MatrixView<T> corner = a.block(at, at, size, size);
     bool factored = false;
@@ -203,12 +202,18 @@ void solve_lower_transposed(SolverCall& call, MatrixView<T> l, MatrixView<T> b) 
   solve_triangle(call, l, true, b);
 }
 
+double factored_log_determinant(MatrixView<double> l) {
+  double total = 0;
+  for (int64_t k = 0; k < l.rows; ++k) total += 2 * std::log(l(k, k));
+  return total;
+}
+
 // Columns from `at` on have their lower part in the trailing block alone, which saves two thirds.
 Matrix<double> invert_factored(SolverCall& call, MatrixView<double> l) {
   const int64_t n = l.rows;
   Matrix<double> inverse(call.memory, n, n);
-  for (int64_t at = 0; at < n; at += kTile) {
-    const MatrixView<double> panel = inverse.block(at, at, n - at, std::min(kTile, n - at));
+  for (int64_t at = 0; at < n; at += kDenseTile) {
+    const MatrixView<double> panel = inverse.block(at, at, n - at, std::min(kDenseTile, n - at));
     for (int64_t k = 0; k < panel.columns; ++k) panel(k, k) = 1;
     solve_factored(call, l.block(at, at, n - at, n - at), panel);
     for (int64_t i = 0; i < panel.rows; ++i) {

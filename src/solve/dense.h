@@ -9,6 +9,9 @@
 
 namespace kr::solve {
 
+// Nothing this many columns above a diagonal, or more, is touched by gram or cholesky.
+constexpr int64_t kDenseTile = 256;
+
 // c = alpha a b + beta c. If beta is 0, c is not read.
 template <class T>
 void multiply(SolverCall& call, MatrixView<T> c, MatrixView<T> a, MatrixView<T> b, double alpha = 1,
@@ -35,6 +38,9 @@ void solve_factored(SolverCall& call, MatrixView<T> l, MatrixView<T> b) {
   solve_lower(call, l, b);
   solve_lower_transposed(call, l, b);
 }
+
+// Of l l'.
+double factored_log_determinant(MatrixView<double> l);
 
 // All of inverse(l l').
 Matrix<double> invert_factored(SolverCall& call, MatrixView<double> l);

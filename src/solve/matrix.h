@@ -11,6 +11,8 @@ namespace kr::solve {
 template <class T>
 constexpr Dtype kDtypeOf = std::is_same_v<T, float> ? Dtype::Float32 : Dtype::Float64;
 
+constexpr double epsilon_of(Dtype dtype) { return dtype == Dtype::Float32 ? 0x1p-23 : 0x1p-52; }
+
 inline Shape matrix_shape(int64_t rows, int64_t columns) { return {2, {rows, columns}}; }
 
 // Some of the first axis of a tensor on any device.

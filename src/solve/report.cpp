@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "base/error.h"
 
@@ -28,6 +29,25 @@ constexpr std::array<double Report::*, kReportValues.size()> kReportFields = {
     &Report::jitter};
 
 }  // namespace
+
+Report Report::exact(std::string message) {
+  Report report;
+  report.converged = 1;
+  report.iterations = report.residual = report.preconditioner_rank = report.jitter = 0;
+  report.message = std::move(message);
+  return report;
+}
+
+void Report::include(const Report& other) {
+  if (other.converged < converged || (other.converged == converged && other.residual >= residual)) {
+    message = other.message;
+  }
+  converged = std::fmin(converged, other.converged);
+  iterations = std::fmax(iterations, other.iterations);
+  residual = std::fmax(residual, other.residual);
+  preconditioner_rank = std::fmax(preconditioner_rank, other.preconditioner_rank);
+  jitter = std::fmax(jitter, other.jitter);
+}
 
 double Report::value(std::string_view name) const {
   for (size_t k = 0; k < kReportValues.size(); ++k) {

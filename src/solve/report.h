@@ -23,6 +23,12 @@ struct Report {
   double jitter = kAbsent;
   std::string message;
 
+  // Of a result that took no iterations.
+  static Report exact(std::string message);
+
+  // Takes in another solve of the same call: the worse of each figure, and the worse message.
+  void include(const Report& other);
+
   // Throws KR_ERR_ARGUMENT for a name that is not in report_value_list().
   double value(std::string_view name) const;
 };

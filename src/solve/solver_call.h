@@ -54,6 +54,10 @@ class SolverCall {
   class Part {
    public:
     Part(SolverCall& call, double begin, double end);
+    // One of `count` equal stretches.
+    Part(SolverCall& call, int64_t index, int64_t count)
+        : Part(call, static_cast<double>(index) / static_cast<double>(count),
+               static_cast<double>(index + 1) / static_cast<double>(count)) {}
     ~Part();
     Part(const Part&) = delete;
     Part& operator=(const Part&) = delete;
