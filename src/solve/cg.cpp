@@ -60,7 +60,7 @@ class ConjugateGradients {
     double norm = 0;     // of the scaled b
     double audited = 0;  // the true relative residual of the result so far
     double claimed = 0;  // the recurrence's
-    double least = 0;    // the least claim since the audit, which is that of best_
+    double least = 0;    // the least claim since the audit
     double target = 0;   // the claim at which it stops stepping
     double product = 0;  // r'z, or 0 before the first direction
   };
@@ -237,10 +237,10 @@ class ConjugateGradients {
       Column& column = columns_[j];
       if (!column.stepping) continue;
       column.claimed = claims[j];
-      improved[j] = claims[j] < column.least ? 1 : 0;
-      column.least = std::min(column.least, claims[j]);
       // Even the worst conditioning that the dtype can solve lets a residual grow less than this.
       column.broke_down = claims[j] > column.least / epsilon_;
+      improved[j] = claims[j] < column.least || (system_.keeps_last && !column.broke_down) ? 1 : 0;
+      column.least = std::min(column.least, claims[j]);
       column.stepping = claims[j] > column.target && !column.broke_down;
     }
     for_each_entry([&](int64_t i, int64_t j) {
@@ -262,21 +262,24 @@ class ConjugateGradients {
   void audit() {
     audited_ = true;
     const std::vector<double> residuals = true_residuals(best_, r_);
+    const auto is_kept = [&](int64_t j) {
+      return columns_[j].state == ColumnState::Running &&
+             (system_.keeps_last || residuals[j] < columns_[j].audited);
+    };
     for_each_entry([&](int64_t i, int64_t j) {
       x_(i, j) = best_(i, j);
-      if (columns_[j].state == ColumnState::Running && residuals[j] < columns_[j].audited) {
-        result_(i, j) = best_(i, j) * columns_[j].scale;
-      }
+      if (is_kept(j)) result_(i, j) = best_(i, j) * columns_[j].scale;
     });
     for (int64_t j = 0; j < b_.columns; ++j) {
       Column& column = columns_[j];
       if (column.state != ColumnState::Running) continue;
+      const double before = column.audited;
+      if (is_kept(j)) column.audited = residuals[j];
       if (iterations_ >= rule_.max_iterations) {
         column.state = ColumnState::Capped;
-      } else if (residuals[j] > 0.5 * column.audited) {
+      } else if (residuals[j] > 0.5 * before) {
         column.state = column.broke_down ? ColumnState::Singular : ColumnState::Stalled;
       }
-      column.audited = std::min(column.audited, residuals[j]);
       column.restarted = true;
       column.broke_down = false;
       begin_cycle(column);

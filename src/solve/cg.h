@@ -26,6 +26,8 @@ class LinearSystem {
   double noise = 0;
   // Whether the first two directions test that A is symmetric, to within that error.
   bool checks_symmetry = false;
+  // Gives the last iterate, which is nearest in the norm of A, and not that of the least residual.
+  bool keeps_last = false;
 
  protected:
   ~LinearSystem() = default;
