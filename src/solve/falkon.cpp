@@ -10,9 +10,9 @@
 namespace kr::solve {
 namespace {
 
-// Relative to the diagonal. A matrix that needs more is indefinite, not merely rounded.
+// For retries, relative to the diagonal. A matrix that needs more is indefinite, not just rounded.
+constexpr double kLeastJitter = 1e-8;
 constexpr double kMostJitter = 1e-4;
-constexpr double kJitterGrowth = 1000;
 // B should magnify the rounding of a product by at most the inverse of this, so that residuals of
 // 1e-7 can be reached however singular Kmm is.
 constexpr double kLeastSingularValue = 3e-7;
@@ -76,7 +76,7 @@ Falkon::Falkon(SolverCall& call, Kernel& kernel, const Tensor& centers, double p
       fail(KR_ERR_INDEFINITE, "the kernel matrix of the centres is indefinite, even with ",
            rounded(jitter_), " added to its diagonal. Use a positive definite kernel");
     }
-    deficit = jitter_ = std::min(kJitterGrowth * jitter_, kMostJitter * diagonal);
+    deficit = jitter_ = std::clamp(10 * jitter_, kLeastJitter * diagonal, kMostJitter * diagonal);
     evaluate(kernel, points);
   }
   ridge_ = resolution * resolution + penalty * deficit;

@@ -137,16 +137,22 @@ int64_t count_centers(const NystromProblem& problem, int64_t rows) {
   return problem.centers ? count : std::min(count, rows);
 }
 
+int64_t nystrom_bytes(int64_t centers, int64_t dim, int64_t targets) {
+  const int64_t factors = Falkon::bytes_needed(centers, dim);
+  // For a reduction to pack its points, and for the partial sums of a dense product.
+  const int64_t working =
+      (int64_t{256} << 10) + 2048 * dim + std::min<int64_t>(factors / 8, 8 << 20);
+  return factors + working + DataPass::bytes_needed(centers, targets) +
+         checked_product(8 * kNystromVectors * centers, targets);
+}
+
 void check_problem(SolverCall& call, const NystromProblem& problem, const Kernel& kernel,
                    int64_t centers) {
   if (!(problem.penalty >= 0) || std::isinf(problem.penalty)) {
     fail(std::isnan(problem.penalty) ? KR_ERR_NOT_FINITE : KR_ERR_ARGUMENT,
          "the penalty must be finite and not negative, but it is ", problem.penalty);
   }
-  const int64_t targets = problem.y.shape[1];
-  call.memory.require(Falkon::bytes_needed(centers, kernel.dim()) +
-                          DataPass::bytes_needed(centers, targets) +
-                          checked_product(8 * kNystromVectors * centers, targets),
+  call.memory.require(nystrom_bytes(centers, kernel.dim(), problem.y.shape[1]),
                       cat("Nystrom regression with ", centers, " centres"));
   Lapack::get();
   call.require_finite(problem.x, "x");
