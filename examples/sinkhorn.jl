@@ -8,7 +8,8 @@ const logsumexp = Reduction(exponent, (X, Y, H, ε), :LogSumExp)
 const destination = Reduction(exponent, (X, Y, H, ε), :SumSoftMaxWeight; formula2=Y)
 
 # The soft minimum over j of |x[:, i] - y[:, j]|² / 2 - h[j], for points of equal weight.
-kreduce_softmin(x, y, h, ε) = -ε .* (vec(logsumexp(x, y, h, ε; threads=Threads.nthreads())) .- log(Float32(length(h))))
+kreduce_softmin(x, y, h, ε) =
+    -ε .* (vec(logsumexp(x, y, h, ε; threads=Threads.nthreads())) .- log(Float32(length(h))))
 
 # The same in threaded loops, which store one row of the matrix at a time.
 function plain_softmin(x, y, h, ε)

@@ -19,8 +19,11 @@ const PUBLIC = (:variables, :compile, :explain, :memory_needed, :to_text, :from_
                 :release_memory, :diagnostics, :gpus, :catalogue)
 VERSION >= v"1.11" && eval(Expr(:public, PUBLIC...))
 
-# The work happens in the library. So arguments are marked @nospecialize, which keeps Julia from
-# compiling this package again for each kind of array and each set of keywords.
+# The work happens in the library, so what counts here is the time that Julia takes to compile. These
+# cut it, as does @nospecialize, which spares a compilation for each kind of array or set of keywords.
+Base.Experimental.@optlevel 1
+Base.Experimental.@max_methods 1
+
 include("library.jl")
 include("handle.jl")
 include("options.jl")
@@ -37,6 +40,15 @@ include("kernel_matrix.jl")
 include("kernel_entries.jl")
 include("solve.jl")
 include("models.jl")
+
+# Without these, the first call of each session would wait for seconds.
+precompile(Reduction, (String, String))
+precompile(evaluate, (Reduction, Vector{Any}, Options))
+precompile(evaluate_into, (Matrix{Float64}, Reduction, Vector{Any}, Options))
+precompile(kernel_matrix, (String, String, Vector{Any}, Options))
+precompile(kernel_recipe, (Kernel, Int, Bool))
+precompile(required_values, (Kernel, Reduction))
+precompile(*, (KernelMatrix{Float64}, Vector{Float64}))
 
 function __init__()
     load_library()

@@ -50,7 +50,7 @@ end
 Base.cconvert(type::Type{Ptr{Buffer}}, view::View) = Base.cconvert(type, [view])
 Base.unsafe_convert(::Type{Ptr{Buffer}}, descriptors::Descriptors) = pointer(descriptors.buffers)
 
-packed_strides(size::Vector{Int64}) = Int64[prod(size[1:axis-1]) for axis in eachindex(size)]
+packed_strides(size::Vector{Int64}) = Int64[prod(@view size[1:axis-1]) for axis in eachindex(size)]
 
 element_type(code::Integer, bits::Integer) =
     code == FLOAT_CODE ? (bits == 32 ? Float32 : Float64) : (bits == 32 ? Int32 : Int64)
@@ -73,6 +73,14 @@ function view_in_place(@nospecialize(array))
     return View(array, data, nothing, eltype(array), Int64[size(array)...], Int64[strides(array)...])
 end
 
+# The usual arrays skip the general checks, which would be most of the time of a small call.
+const Plain = Union{Vector{Float32},Vector{Float64},Matrix{Float32},Matrix{Float64}}
+
+function plain_view(array::Plain)
+    extents, steps = array isa Vector ? ([length(array)], [1]) : ([size(array)...], [1, size(array, 1)])
+    return View(array, pointer(array), nothing, eltype(array), extents, steps)
+end
+
 check_real(@nospecialize(value), name::String) =
     value isa Union{Real,Tuple{Vararg{Real}}} ||
     value isa AbstractArray && (eltype(value) <: Real || all(entry -> entry isa Real, value)) ||
@@ -80,6 +88,9 @@ check_real(@nospecialize(value), name::String) =
 
 # Reads `value` in place if it is a strided array of T. Otherwise it makes a copy that is.
 function input_view(@nospecialize(value), T::DataType, name::String)::View
+    value isa Plain && eltype(value) === T && return plain_view(value)
+    value isa Union{Float32,Float64,Int} && T <: AbstractFloat &&
+        return plain_view(fill!(Vector{T}(undef, 1), value))
     value isa DeviceArray && return device_view(value)
     check_real(value, name)
     value isa AbstractArray || return view_in_place(T[value...])
@@ -89,6 +100,7 @@ function input_view(@nospecialize(value), T::DataType, name::String)::View
 end
 
 function output_view(@nospecialize(array), name::String)::View
+    array isa Plain && return plain_view(array)
     array isa DeviceArray && return device_view(array)
     array isa AbstractArray && eltype(array) <: Element && is_strided(array) ||
         throw(ArgumentError("$name must be a strided array of Float32, Float64 or Int64, " *
@@ -110,9 +122,10 @@ transposed(view::View) =
 function float_type(values::Vector{Any}, default::DataType=Float64)
     found = nothing
     for value in values
-        value isa Union{AbstractArray,DeviceArray} && eltype(value) <: AbstractFloat || continue
+        value isa AbstractArray || value isa DeviceArray || continue
         T = eltype(value)
-        T <: Union{Float16,Float32,Float64} ||
+        T <: AbstractFloat || continue
+        T in (Float64, Float32, Float16) ||
             throw(ArgumentError("kreduce computes in Float32 or Float64: convert the array of $T"))
         found = T === Float64 || found === Float64 ? Float64 : Float32
     end

@@ -23,8 +23,8 @@ mutable struct DeviceMemory
 end
 
 function free(memory::DeviceMemory)
-    EXITING[] || @ccall library.kr_device_free(CUDA::Int32, memory.gpu::Int32, memory.pointer::Ptr{Cvoid})::Cvoid
-    return nothing
+    EXITING[] && return
+    @ccall library.kr_device_free(CUDA::Int32, memory.gpu::Int32, memory.pointer::Ptr{Cvoid})::Cvoid
 end
 
 function DeviceMemory(gpu::Int32, bytes::Int)

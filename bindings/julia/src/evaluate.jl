@@ -33,7 +33,8 @@ function output_layout(op::Reduction, inputs::Vector{View}, output::Int)
     return View(nothing, C_NULL, gpu, element_type(code[], bits[]), size, packed_strides(size))
 end
 
-output_layouts(op::Reduction, inputs::Vector{View}) = View[output_layout(op, inputs, n) for n in 1:op.output_count]
+output_layouts(op::Reduction, inputs::Vector{View}) =
+    View[output_layout(op, inputs, n) for n in 1:op.output_count]
 
 function run_plan(op::Reduction, inputs::Vector{View}, outputs::Vector{View}, options::Options)
     ranges = take_ranges!(options)

@@ -28,7 +28,7 @@ is_variable(formula::Formula) = formula.category !== :operator
 
 # The formula language has ASCII names only, and Julia's users write σ.
 function ascii_name(name::Symbol)
-    Base.isidentifier(name) || throw(ArgumentError("$(repr(name)) is not a name for a variable"))
+    Base.isidentifier(name) || throw(ArgumentError("\"$name\" is not a name for a variable"))
     return join(isascii(c) && c != '!' ? string(c) : "_u$(string(UInt32(c); base=16))_" for c in String(name))
 end
 

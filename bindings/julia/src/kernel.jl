@@ -56,7 +56,8 @@ Kernel(formula::FormulaOrText; parameters...) =
 function Base.show(io::IO, kernel::Kernel)
     settings = ["$name=$(repr(value))" for (name, value) in kernel.parameters]
     kernel.degree == 0 || pushfirst!(settings, "degree=$(kernel.degree)")
-    print(io, "Kernel(", repr(kernel.source), isempty(settings) ? "" : "; ", join(settings, ", "), ")")
+    source = kernel.source isa Symbol ? ":$(kernel.source)" : repr(kernel.source)
+    print(io, "Kernel(", source, isempty(settings) ? "" : "; ", join(settings, ", "), ")")
 end
 
 # Plans for the formulas that kernels and their matrices derive, so that a loop parses each once.
@@ -79,7 +80,8 @@ function kernel_recipe(kernel::Kernel, dim::Int, with_variance::Bool)::Tuple{Str
         with_variance |= any(pair -> first(pair) === :variance, kernel.parameters)
         return with_variance ? (times(formula, "variance"), aliases * ", variance=Pm(1)") : (formula, aliases)
     elseif source isa String
-        declared = String["$(ascii_name(name))=Pm($(parameter_length(value)))" for (name, value) in kernel.parameters]
+        declared = String["$(ascii_name(name))=Pm($(parameter_length(value)))"
+                          for (name, value) in kernel.parameters]
         return source, join(["x=Vi($dim)"; "y=Vj($dim)"; declared], ", ")
     end
     found = variables_of([source])

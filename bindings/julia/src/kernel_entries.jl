@@ -2,13 +2,15 @@
 
 # The plan's inputs for these points over i and over j.
 function selected(plan::Reduction, values::Vector{Any}, i::AbstractVector{Int}, j::AbstractVector{Int})
-    return map(plan.inputs, values) do input, value
-        input.category in (:Vi, :Vj) || return value
-        points = input.category === :Vi ? i : j
-        points == 1:last(size(value)) && return value
-        array = value isa DeviceArray ? Array(value) : value
-        return selectdim(array, ndims(array), points)
-    end |> Vector{Any}
+    return Any[input.category === :Vi ? selected(value, i) :
+               input.category === :Vj ? selected(value, j) : value
+               for (input, value) in zip(plan.inputs, values)]
+end
+
+function selected(@nospecialize(array), points::AbstractVector{Int})
+    points == 1:last(size(array))::Int && return array
+    array isa DeviceArray && return selected(Array(array), points)
+    return is_vector(array) ? view(array, points) : view(array, :, points)
 end
 
 # `:Dense` or `:Diagonal` of the formula, on the host. They take no ranges.
@@ -17,7 +19,8 @@ function formula_values(@nospecialize(K::KernelMatrix), reduction::Symbol, i, j)
     plan = cached_plan(formula, K.aliases, reduction)
     inputs = input_views(plan, selected(plan, values, i, j), eltype(K))
     entries = Array{eltype(K)}(undef, length(i), reduction === :Dense ? length(j) : 1)
-    size, strides = reduction === :Dense ? ([1, length(j), length(i)], [1, length(i), 1]) : ([1, length(i)], [1, 1])
+    size, strides = reduction === :Dense ? ([1, length(j), length(i)], [1, length(i), 1]) :
+                    ([1, length(i)], [1, 1])
     output = View(entries, pointer(entries), nothing, eltype(K), size, strides)
     run_plan(plan, inputs, [output], delete!(copy(K.options), :ranges))
     return entries
@@ -37,8 +40,8 @@ function pair_counts(ranges::Ranges, i::AbstractVector{Int}, j::AbstractVector{I
     return counts
 end
 
-function block(K::KernelMatrix{T}, rows::AbstractVector{Int}, columns::AbstractVector{Int})::Matrix{T} where {T}
-    K.transposed && return permutedims(block(K', columns, rows))
+function block(K::KernelMatrix{T}, rows::AbstractVector{Int}, columns::AbstractVector{Int}) where {T}
+    K.transposed && return permutedims(block(K', columns, rows)::Matrix{T})
     entries = formula_values(K, :Dense, rows, columns)::Matrix{T}
     ranges = get(K.options, :ranges, nothing)
     if ranges !== nothing

@@ -29,7 +29,8 @@ function KernelMatrix(kernel::Kernel, @nospecialize(x), @nospecialize(y=x); opti
     return kernel_matrix(formula, aliases, inputs, to_options(options))
 end
 
-function KernelMatrix(@nospecialize(formula::FormulaOrText), @nospecialize(aliases), @nospecialize(inputs...); options...)
+function KernelMatrix(formula::FormulaOrText, aliases, inputs...; options...)
+    @nospecialize
     text, declarations, _ = write_recipe(formula, aliases, nothing)
     return kernel_matrix(text, declarations, Any[inputs...], to_options(options))
 end
@@ -45,9 +46,15 @@ function kernel_matrix(formula::String, aliases::String, values::Vector{Any}, op
     return KernelMatrix{T}(formula, aliases, inputs, (rows, columns), false, nothing, nothing, options)
 end
 
-changed(K::KernelMatrix{T}; size=K.size, transposed=K.transposed, factor=K.factor, diagonal=K.diagonal) where {T} =
-    KernelMatrix{T}(K.formula, K.aliases, K.inputs, size, transposed,
-                    factor === nothing ? nothing : T(factor), diagonal === nothing ? nothing : T.(diagonal), K.options)
+function changed(K::KernelMatrix{T}; size=K.size, transposed=K.transposed, factor=K.factor,
+                 diagonal=K.diagonal) where {T}
+    rounded(value) = value === nothing ? nothing : T.(value)
+    return KernelMatrix{T}(K.formula, K.aliases, K.inputs, size, transposed, rounded(factor),
+                           rounded(diagonal), K.options)
+end
+
+mismatch(K::KernelMatrix, other::String, @nospecialize(array)) =
+    throw(DimensionMismatch("the kernel matrix has size $(size(K)), but $other has size $(size(array))"))
 
 Base.size(K::KernelMatrix) = K.size
 Base.adjoint(K::KernelMatrix) = changed(K; size=reverse(K.size), transposed=!K.transposed)
@@ -61,8 +68,7 @@ Base.:-(K::KernelMatrix) = -1 * K
 
 function shifted(K::KernelMatrix, shift::Union{Real,Vector{<:Real}})
     n = LinearAlgebra.checksquare(K)
-    shift isa Real || length(shift) == n ||
-        throw(DimensionMismatch("the matrix has size $(size(K)), but the diagonal has length $(length(shift))"))
+    shift isa Real || length(shift) == n || mismatch(K, "the diagonal", shift)
     return changed(K; diagonal=something(K.diagonal, 0) .+ shift)
 end
 
@@ -98,13 +104,14 @@ by_point(view::View) = length(view.size) == 1 ? as_points(view) : transposed(vie
 
 function check_product(C, K::KernelMatrix, B)
     @nospecialize
-    size(B, 1) == size(K, 2) && ndims(B) <= 2 ||
-        throw(DimensionMismatch("the kernel matrix has size $(size(K)), but the other factor has size $(size(B))"))
-    size(C, 1) == size(K, 1) && size(C, 2) == size(B, 2) ||
-        throw(DimensionMismatch("the product has size $((size(K, 1), size(B, 2))), but its destination has size $(size(C))"))
+    size(B, 1) == size(K, 2) && ndims(B) <= 2 || mismatch(K, "the other factor", B)
+    expected = (size(K, 1), size(B, 2))
+    (size(C, 1), size(C, 2)) == expected ||
+        throw(DimensionMismatch("the product has size $expected, but its destination has size $(size(C))"))
 end
 
-product_type(K::KernelMatrix, @nospecialize(B)) = eltype(K) === Float64 ? Float64 : float_type(Any[B], Float32)
+product_type(K::KernelMatrix, @nospecialize(B)) =
+    eltype(K) === Float64 ? Float64 : float_type(Any[B], Float32)
 
 # C = K * B without the diagonal, where C is strided and of the product's type.
 function product!(C, K::KernelMatrix, B)
@@ -154,7 +161,8 @@ function LinearAlgebra.mul!(C::DeviceArray, K::KernelMatrix, B::DeviceArray)
     return product!(C, K, B)
 end
 
-Base.:*(K::KernelMatrix, B::DeviceArray) = mul!(allocate(eltype(B), [size(K, 1), size(B)[2:end]...], B.gpu), K, B)
+Base.:*(K::KernelMatrix, B::DeviceArray) =
+    mul!(allocate(eltype(B), [size(K, 1), size(B)[2:end]...], B.gpu), K, B)
 
 function Base.sum(K::KernelMatrix{T}; dims=:) where {T}
     dims === (:) && return sum(sum(K; dims=2))

@@ -12,7 +12,8 @@ function save(::Type{SavedModel}, model::Ptr{Cvoid})
     return SavedModel(bytes)
 end
 
-restore(saved::SavedModel) = @result kr_model_from_bytes(saved.bytes::Ptr{UInt8}, length(saved.bytes)::Int64)::Ptr{Cvoid}
+restore(saved::SavedModel) =
+    @result kr_model_from_bytes(saved.bytes::Ptr{UInt8}, length(saved.bytes)::Int64)::Ptr{Cvoid}
 destroy(::Type{SavedModel}, model::Ptr{Cvoid}) = @ccall library.kr_model_destroy(model::Ptr{Cvoid})::Cvoid
 
 abstract type Model end
@@ -40,8 +41,8 @@ end
     NystromRidge(kernel::Kernel, x, y; centers, penalty, options...)
 
 Fits Nystrom kernel ridge regression, which minimises `|Knm a - y|² / N + penalty a'Kmm a`, to the points
-`x` (`D×N`) and the targets `y` (a vector, or `T×N`). `centers` is a `D×m` matrix, or how many of the points
-to draw with the option `seed`. The other options are those of [`solve`](@ref).
+`x` (`D×N`) and the targets `y` (a vector, or `T×N`). `centers` is a `D×m` matrix, or how many of the
+points to draw with the option `seed`. The other options are those of [`solve`](@ref).
 
 It has a `report`, and works with [`predict`](@ref), `write` and `read`, as a [`GaussianProcess`](@ref) does.
 """
@@ -68,7 +69,8 @@ function Problem(kernel::Kernel, x, y, values_of; with_variance::Bool)
         value === nothing && return View(nothing, C_NULL, nothing, T, [input.dim], [1])
         return input_view(value isa Real ? fill(value, input.dim) : value, T, String(input.name))
     end
-    return Problem(plan, as_points(input_view(x, T, "x")), as_points(input_view(y, T, "y")), values, parameters)
+    points, targets = as_points(input_view(x, T, "x")), as_points(input_view(y, T, "y"))
+    return Problem(plan, points, targets, values, parameters)
 end
 
 function fitted(@nospecialize(call), type::Type{<:Model}, options::Options)
@@ -81,9 +83,11 @@ function fitted(@nospecialize(call), type::Type{<:Model}, options::Options)
     return type(handle[], report)
 end
 
-function GaussianProcess(kernel::Kernel, @nospecialize(x), @nospecialize(y); noise=nothing, fixed=(), keywords...)
+function GaussianProcess(kernel::Kernel, x, y; noise=nothing, fixed=(), keywords...)
+    @nospecialize
     problem, options = Problem(kernel, x, y, parameter_values; with_variance=true), solver_options(keywords)
-    options[:fixed] = String[ascii_name(Symbol(name)) for name in (fixed isa Union{Symbol,AbstractString} ? (fixed,) : fixed)]
+    names = fixed isa Union{Symbol,AbstractString} ? Any[fixed] : Any[fixed...]
+    options[:fixed] = String[ascii_name(Symbol(name)) for name in names]
     variances = optional_view(noise, problem.x.eltype, "noise")
     return fitted(GaussianProcess, options) do pointer, model, report
         @call kr_gp_fit(problem.plan.handle::Ptr{Cvoid}, problem.x::Ptr{Buffer}, problem.y::Ptr{Buffer},
@@ -113,22 +117,24 @@ one variance, or one for each point. The result is a named tuple with `log_likel
 `standard_error` and the rest of a solver's report. With `gradient=true`, its field `gradient` has the
 derivative in each parameter and in `noise`, by name.
 """
-function gp_likelihood(kernel::Kernel, @nospecialize(x), @nospecialize(y); noise, gradient::Bool=false, options...)
+function gp_likelihood(kernel::Kernel, x, y; noise, gradient::Bool=false, options...)
+    @nospecialize
     problem = Problem(kernel, x, y, required_values; with_variance=false)
     variances = input_view(noise, problem.x.eltype, "noise")
     gradients = View[new_output(view, nothing) for view in [problem.parameters; variances]]
     value = Ref{Float64}()
     report = reported(solver_options(options)) do pointer, report
-        @call kr_gp_likelihood(problem.plan.handle::Ptr{Cvoid}, problem.x::Ptr{Buffer}, problem.y::Ptr{Buffer},
-                               problem.parameters::Ptr{Buffer}, length(problem.parameters)::Int64,
-                               variances::Ptr{Buffer}, value::Ref{Float64},
-                               (gradient ? gradients : C_NULL)::Ptr{Buffer}, pointer::Ptr{Cvoid},
-                               report::Ref{Ptr{Cvoid}})
+        @call kr_gp_likelihood(problem.plan.handle::Ptr{Cvoid}, problem.x::Ptr{Buffer},
+                               problem.y::Ptr{Buffer}, problem.parameters::Ptr{Buffer},
+                               length(problem.parameters)::Int64, variances::Ptr{Buffer},
+                               value::Ref{Float64}, (gradient ? gradients : C_NULL)::Ptr{Buffer},
+                               pointer::Ptr{Cvoid}, report::Ref{Ptr{Cvoid}})
     end
     gradient || return (; report..., log_likelihood=value[])
     names = [[julia_name(input.name) for input in problem.plan.inputs[3:end]]; :noise]
     # A number that stands for every coordinate has the sum of their derivatives.
-    derivatives = (like isa Real ? sum(view.owner) : view.owner for (view, like) in zip(gradients, Any[problem.values..., noise]))
+    derivatives = Any[like isa Real ? sum(view.owner) : view.owner
+                      for (view, like) in zip(gradients, Any[problem.values..., noise])]
     return (; report..., log_likelihood=value[], gradient=(; zip(names, derivatives)...))
 end
 
@@ -151,13 +157,16 @@ function model_sizes(model::Model)
     handle = model.handle
     buffers = Dict(last(describe(handle)))
     points, weights = buffers["points"], buffers["weights"]
-    return GC.@preserve handle (T=element_type(points.dtype_code, points.dtype_bits), dim=unsafe_load(points.shape, 2),
-                                count=unsafe_load(points.shape, 1), targets=unsafe_load(weights.shape, 2))
+    T = element_type(points.dtype_code, points.dtype_bits)
+    return GC.@preserve handle (; T, dim=unsafe_load(points.shape, 2), count=unsafe_load(points.shape, 1),
+                                targets=unsafe_load(weights.shape, 2))
 end
 
 function copies(wanted, model::Model)
     handle = model.handle
-    return GC.@preserve handle Pair{String,Array}[name => copy_of(buffer) for (name, buffer) in last(describe(handle)) if wanted(name)]
+    _, buffers = describe(handle)
+    GC.@preserve handle Pair{String,Array}[name => copy_of(buffer)
+                                           for (name, buffer) in buffers if wanted(name)]
 end
 
 """
@@ -181,8 +190,8 @@ end
 function prediction(model::Model, @nospecialize(x), with_variance::Bool, options::Options)
     (; T, targets) = model_sizes(model)
     points = as_points(input_view(x, T, "x"))
-    count = last(points.size)
-    result() = as_points(output_view(allocate(T, targets == 1 ? [count] : [targets, count], points.gpu), "out"))
+    size = targets == 1 ? [last(points.size)] : [targets, last(points.size)]
+    result() = as_points(output_view(allocate(T, size, points.gpu), "out"))
     mean, variance = result(), with_variance ? result() : C_NULL
     report = reported(options) do pointer, report
         @call kr_model_predict(model.handle::Ptr{Cvoid}, points::Ptr{Buffer}, mean::Ptr{Buffer},

@@ -11,7 +11,8 @@ end
 
 save(::Type{SavedRanges}, pointer::Ptr{Cvoid}) = SavedRanges([ranges_array(pointer, which) for which in 0:2])
 restore(saved::SavedRanges) = create_ranges(View[view_in_place(array) for array in saved.arrays])
-destroy(::Type{SavedRanges}, pointer::Ptr{Cvoid}) = @ccall library.kr_ranges_destroy(pointer::Ptr{Cvoid})::Cvoid
+destroy(::Type{SavedRanges}, pointer::Ptr{Cvoid}) =
+    @ccall library.kr_ranges_destroy(pointer::Ptr{Cvoid})::Cvoid
 
 function create_ranges(views::Vector{View})
     return with_options(Options()) do options
@@ -44,7 +45,8 @@ function Ranges(@nospecialize(pattern::AbstractVector{<:Pair}))
                   Any[interval for list in lists for interval in list])
 end
 
-function Ranges(@nospecialize(ranges_i), @nospecialize(slices_i), @nospecialize(redranges_j), @nospecialize(transposed...))
+function Ranges(ranges_i, slices_i, redranges_j, transposed...)
+    @nospecialize
     arrays = Any[ranges_i, slices_i, redranges_j, transposed...]
     views = View[n % 3 == 2 ? integers_view(a, "slices") : intervals_view(a) for (n, a) in enumerate(arrays)]
     ranges = Ranges(create_ranges(views))
@@ -88,7 +90,7 @@ Pairs the intervals `blocks_i[a]` and `blocks_j[b]` wherever `mask[a, b]` is tru
 """
 function mask_ranges(@nospecialize(blocks_i), @nospecialize(blocks_j), @nospecialize(mask))
     i, j = intervals_view(blocks_i), intervals_view(blocks_j)
-    kept = transposed(integers_view(mask, "mask"))
+    kept = transposed(eltype(mask) === Bool ? input_view(mask, Int8, "mask") : integers_view(mask, "mask"))
     expected = [last(i.size), last(j.size)]
     reverse(kept.size) == expected ||
         throw(DimensionMismatch("mask has size $(size(mask)), but the blocks need $(Tuple(expected))"))

@@ -4,7 +4,8 @@ struct SavedPlan
     text::String
 end
 
-save(::Type{SavedPlan}, plan::Ptr{Cvoid}) = SavedPlan(take_text(@result kr_plan_to_text(plan::Ptr{Cvoid})::Cstring))
+save(::Type{SavedPlan}, plan::Ptr{Cvoid}) =
+    SavedPlan(take_text(@result kr_plan_to_text(plan::Ptr{Cvoid})::Cstring))
 restore(saved::SavedPlan) = @result kr_plan_from_text(saved.text::Cstring)::Ptr{Cvoid}
 destroy(::Type{SavedPlan}, plan::Ptr{Cvoid}) = @ccall library.kr_plan_destroy(plan::Ptr{Cvoid})::Cvoid
 
@@ -33,7 +34,7 @@ A `Vi(d)` input is `d×M`, a `Vj(d)` is `d×N` and a `Pm(d)` has length `d`. Whe
 number will do. Further dimensions are a batch. The result is `D×M`, for a formula of dimension `D`:
 values, indices, or a tuple of both. See also [`evaluate!`](@ref), [`vjp`](@ref) and [`jvp`](@ref).
 
-```jldoctest
+```julia-repl
 julia> op = Reduction("Exp(-SqDist(x, y)) * b", "x=Vi(2), y=Vj(2), b=Vj(1)");
 
 julia> op(zeros(2, 1), zeros(2, 2), [1, 2])
@@ -68,7 +69,7 @@ end
 function Reduction(@nospecialize(formula::FormulaOrText), @nospecialize(aliases=nothing),
                    reduction::Union{Symbol,AbstractString}=:Sum; over::Symbol=:j,
                    k::Union{Integer,Nothing}=nothing, formula2::Union{FormulaOrText,Nothing}=nothing)
-    over in (:i, :j) || throw(ArgumentError("over must be :i or :j, not $(repr(over))"))
+    over in (:i, :j) || throw(ArgumentError("over must be :i or :j, not :$over"))
     text, declarations, text2 = write_recipe(formula, aliases, formula2)
     return Reduction(@result kr_plan_create(text::Cstring, declarations::Cstring, String(reduction)::Cstring,
                                             (over === :j)::Int32, something(k, 0)::Int64,

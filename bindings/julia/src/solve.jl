@@ -1,9 +1,11 @@
 # Linear systems, and what all the solvers share: their options and their reports.
 
 # A solver's `tolerance` is its own, and that of pruning is `prune_tolerance`.
+const RENAMED = Dict(:tolerance => :solve_tolerance, :prune_tolerance => :tolerance)
+
 function solver_options(@nospecialize(keywords), options::Options=Options())
     for (name, value) in to_options(keywords)
-        options[name === :tolerance ? :solve_tolerance : name === :prune_tolerance ? :tolerance : name] = value
+        options[get(RENAMED, name, name)] = value
     end
     return options
 end
@@ -35,7 +37,8 @@ function reported(@nospecialize(call), options::Options)
     end
 end
 
-optional_view(@nospecialize(value), T::DataType, name::String) = value === nothing ? C_NULL : input_view(value, T, name)
+optional_view(@nospecialize(value), T::DataType, name::String) =
+    value === nothing ? C_NULL : input_view(value, T, name)
 
 function run_solver(plan::Reduction, inputs::Vector{View}, unknown::Int, solution::View,
                     @nospecialize(alpha), start::Union{View,Ptr{Cvoid}}, options::Options)
@@ -62,7 +65,8 @@ the inputs holds `y`. `alpha` is a number, or has one entry for each point.
 `start` is a first guess. The options are `tolerance`, `max_iterations`, `preconditioner`,
 `preconditioner_rank` and those of a [`Reduction`](@ref), whose `tolerance` is `prune_tolerance` here.
 """
-function solve(op::Reduction, @nospecialize(values...); unknown::VariableKey, alpha=nothing, start=nothing, options...)
+function solve(op::Reduction, values...; unknown::VariableKey, alpha=nothing, start=nothing, options...)
+    @nospecialize
     inputs, position = input_views(op, Any[values...]), position_of(op, unknown)
     solution = new_output(inputs[position], values[position])
     guess = start === nothing ? C_NULL : as_points(input_view(start, solution.eltype, "start"))
@@ -75,8 +79,7 @@ solve(K::KernelMatrix, @nospecialize(y::Union{AbstractVecOrMat,DeviceArray}); st
 
 function solve_matrix(K::KernelMatrix, y, start, options::Options)
     @nospecialize
-    LinearAlgebra.checksquare(K) == size(y, 1) && ndims(y) <= 2 ||
-        throw(DimensionMismatch("the matrix has size $(size(K)), but the right-hand side has size $(size(y))"))
+    LinearAlgebra.checksquare(K) == size(y, 1) && ndims(y) <= 2 || mismatch(K, "the right-hand side", y)
     T = product_type(K, y)
     target = input_view(y, T, "the right-hand side")
     solution = output_view(allocate(target.eltype, target.size, target.gpu), "the solution")
@@ -90,8 +93,8 @@ function converged_solution(K::KernelMatrix, y)
     @nospecialize
     eltype(y) <: Complex && return complex.(converged_solution(K, real(y)), converged_solution(K, imag(y)))
     result = solve_matrix(K, y, nothing, copy(K.options))
-    result.converged ||
-        throw(KReduceError(:not_converged, "$(result.message)\n`solve` gives the best solution found, and takes a tolerance."))
+    advice = "`solve` gives the best solution that was found, and takes a tolerance."
+    result.converged || throw(KReduceError(:not_converged, "$(result.message)\n$advice"))
     return result.solution
 end
 

@@ -42,7 +42,7 @@ end
     @test agree(lazy[2:5, 4:7], wanted[2:5, 4:7])
     @test agree(reloaded(lazy) * v, wanted * v)
     @test fails(() -> K + I, DimensionMismatch, "square")
-    @test fails(() -> square + Diagonal([1.0]), DimensionMismatch, "length 1")
+    @test fails(() -> square + Diagonal([1.0]), DimensionMismatch, "size (1,)")
 end
 
 @testset "ranges apply to products and entries alike" begin
