@@ -111,6 +111,9 @@ function required_values(kernel::Kernel, plan::Reduction)
     return values
 end
 
+# A number stands for every component of a parameter.
+spread(input::Input, @nospecialize(value)) = value isa Real ? fill(value, input.dim) : value
+
 function point_dim(@nospecialize(x))::Int
     x isa Union{AbstractArray,DeviceArray} && 1 <= ndims(x) <= 2 ||
         throw(ArgumentError("points must be the columns of a matrix, or a vector, not a $(typeof(x))"))

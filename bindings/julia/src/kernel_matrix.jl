@@ -21,11 +21,18 @@ struct KernelMatrix{T<:Union{Float32,Float64}} <: AbstractMatrix{T}
     factor::Union{T,Nothing}
     diagonal::Union{T,Vector{T},Nothing}  # added after the factor
     options::Options
+
+    function KernelMatrix{T}(formula, aliases, inputs, size, transposed, factor, diagonal, options) where {T}
+        rounded(value) = value === nothing ? nothing : T.(value)
+        return new{T}(formula, aliases, inputs, size, transposed, rounded(factor), rounded(diagonal), options)
+    end
 end
 
 function KernelMatrix(kernel::Kernel, @nospecialize(x), @nospecialize(y=x); options...)
     formula, aliases = kernel_recipe(kernel, point_dim(x), false)
-    inputs = Any[x, y, required_values(kernel, cached_plan(formula, aliases))...]
+    plan = cached_plan(formula, aliases)
+    values = required_values(kernel, plan)
+    inputs = append!(Any[x, y], Any[spread(plan.inputs[n+2], values[n]) for n in eachindex(values)])
     return kernel_matrix(formula, aliases, inputs, to_options(options))
 end
 
@@ -48,9 +55,7 @@ end
 
 function changed(K::KernelMatrix{T}; size=K.size, transposed=K.transposed, factor=K.factor,
                  diagonal=K.diagonal) where {T}
-    rounded(value) = value === nothing ? nothing : T.(value)
-    return KernelMatrix{T}(K.formula, K.aliases, K.inputs, size, transposed, rounded(factor),
-                           rounded(diagonal), K.options)
+    return KernelMatrix{T}(K.formula, K.aliases, K.inputs, size, transposed, factor, diagonal, K.options)
 end
 
 mismatch(K::KernelMatrix, other::String, @nospecialize(array)) =

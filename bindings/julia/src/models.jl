@@ -67,7 +67,7 @@ function Problem(kernel::Kernel, x, y, values_of; with_variance::Bool)
     values = values_of(kernel, plan)::Vector{Any}
     parameters = map(plan.inputs[3:end], values) do input, value
         value === nothing && return View(nothing, C_NULL, nothing, T, [input.dim], [1])
-        return input_view(value isa Real ? fill(value, input.dim) : value, T, String(input.name))
+        return input_view(spread(input, value), T, String(input.name))
     end
     points, targets = as_points(input_view(x, T, "x")), as_points(input_view(y, T, "y"))
     return Problem(plan, points, targets, values, parameters)

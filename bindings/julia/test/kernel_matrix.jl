@@ -63,6 +63,7 @@ end
     @test agree(KernelMatrix(Kernel(Pm(:ℓ) * sqdist(Vj(:v, 3), Vi(:u, 3)); ℓ=2), x, y), 2S)
     @test agree(KernelMatrix("w * SqDist(x, y)", "w=Vj(1), $POINTS", weights, x, y)[:, 2:5], (S .* weights')[:, 2:5])
     @test agree(KernelMatrix(Kernel(:gaussian; scale=1), x[1, :]), gaussian(x[1:1, :], x[1:1, :], 1.0))
+    @test agree(KernelMatrix(Kernel(:gaussian; scale=0.4, per_coordinate=true), x, y), dense)
     @test kernel_formula(:periodic, 3; per_coordinate=true).aliases == "$POINTS, scale=Pm(3), period=Pm(3)"
 
     single = KernelMatrix(Kernel(:gaussian; scale=0.4), Float32.(x), Float32.(y))
