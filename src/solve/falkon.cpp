@@ -20,11 +20,10 @@ constexpr double kLeastSingularValue = 3e-7;
 // fitted them would be huge.
 constexpr double kFloat32Resolution = 16 * std::numeric_limits<float>::epsilon();
 constexpr double kFloat64Resolution = 1e-10;
-constexpr int64_t kFalkonTile = 256;  // that of cholesky
 
 // L is the lower triangle of one array and C' the upper one, which halves the memory. Each is
 // factored in tiles that reach across its diagonal, so they are kept this far apart.
-int64_t triangle_gap(int64_t centers) { return std::min(centers, 2 * kFalkonTile); }
+int64_t triangle_gap(int64_t centers) { return std::min(centers, 2 * kDenseTile); }
 
 double first_jitter(double centers, double diagonal, double penalty, double resolution) {
   // That which leaves K K / m + penalty K no eigenvalue below the square of `least`.
@@ -85,8 +84,8 @@ Falkon::Falkon(SolverCall& call, Kernel& kernel, const Tensor& centers, double p
 double Falkon::evaluate(Kernel& kernel, const Tensor& centers) {
   const int64_t m = outer_.rows;
   double mean = 0;
-  for (int64_t at = 0; at < m; at += kFalkonTile) {
-    const int64_t size = std::min(kFalkonTile, m - at);
+  for (int64_t at = 0; at < m; at += kDenseTile) {
+    const int64_t size = std::min(kDenseTile, m - at);
     const Tensor panel = outer_.block(at, 0, size, at + size).tensor();
     kernel.block(rows_of(centers, at, size), rows_of(centers, 0, at + size), panel);
     call_.require_finite(panel, "a block of the kernel matrix of the centres");
@@ -103,8 +102,8 @@ bool Falkon::factor(double penalty) {
   if (!cholesky(call_, outer_)) return false;
   call_.advance_to(0.5);
   // Rows of L'L from `at` on take only the rows of L from there on, which saves two thirds.
-  for (int64_t at = 0; at < m; at += kFalkonTile) {
-    const int64_t size = std::min(kFalkonTile, m - at);
+  for (int64_t at = 0; at < m; at += kDenseTile) {
+    const int64_t size = std::min(kDenseTile, m - at);
     for (int64_t i = at; i < at + size; ++i) {
       for (int64_t j = i + 1; j < at + size; ++j) outer_(i, j) = 0;
     }

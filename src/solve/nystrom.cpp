@@ -37,6 +37,7 @@ class NormalEquations final : public LinearSystem {
         inner_(call.memory, like.rows, like.columns),
         weights_(call.memory, like.rows, like.columns) {
     dtype = data.dtype();
+    keeps_last = true;  // It has the least loss, which is what stopping early is for.
     noise = std::numeric_limits<double>::infinity();  // A sum of squares cannot be indefinite.
   }
 
