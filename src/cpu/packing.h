@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <type_traits>
 
 #include "cpu/tiling.h"
@@ -46,6 +47,17 @@ struct Strides {
   int64_t packed_column;
 };
 
+// Calls body(dim), with an integral_constant for the commonest dimensions.
+template <class Body>
+void with_unrolled(int64_t dim, Body body) {
+  switch (dim) {
+    case 1: return body(std::integral_constant<int64_t, 1>{});
+    case 2: return body(std::integral_constant<int64_t, 2>{});
+    case 3: return body(std::integral_constant<int64_t, 3>{});
+    default: return body(dim);
+  }
+}
+
 // to[column][component] for `count` columns.
 template <class T>
 void pack_columns(T* to, const T* from, int64_t count, Strides s) {
@@ -61,6 +73,19 @@ void pack_columns(T* to, const T* from, int64_t count, Strides s) {
       to[j * s.packed_column + c] = from[j * s.column + c * s.component];
     }
   }
+}
+
+// The same for the columns of these numbers.
+template <class T>
+void pack_listed_columns(T* to, const T* from, std::span<const uint32_t> listed, Strides s) {
+  const auto pack = [&](auto dim) {
+    for (const uint32_t j : listed) {
+      const T* column = from + j * s.column;
+      for (int64_t c = 0; c < dim; ++c) to[c] = column[c * s.component];
+      to += s.packed_column;
+    }
+  };
+  with_unrolled(s.dim, pack);
 }
 
 // to[component][lane], from one vector per lane.
@@ -128,12 +153,7 @@ void pack_runs(T* to, const T* const* from, const int32_t* counts, int lanes, in
       transpose_runs(to + lane, from + lane, done, lanes, dim, s.packed_column, next_tile);
     }
   };
-  switch (s.dim) {
-    case 1: transpose(std::integral_constant<int64_t, 1>{}); break;
-    case 2: transpose(std::integral_constant<int64_t, 2>{}); break;
-    case 3: transpose(std::integral_constant<int64_t, 3>{}); break;
-    default: transpose(s.dim);
-  }
+  with_unrolled(s.dim, transpose);
   const T* const some_column = from[std::max_element(counts, counts + lanes) - counts];
   for (int64_t j = done; j < longest; ++j) {
     std::array<const T*, kMostLanes> columns;

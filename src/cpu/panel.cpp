@@ -164,11 +164,9 @@ void Panel<T>::finish(std::byte* partials, Progress& progress) {
   const int64_t at_once =
       fold_.k * fold_.term_dim > 1024 || partials != nullptr ? 1 : rows_per_block();
   for (int64_t row = 0; row < rows_; row += at_once) {
-    const int64_t block = row / rows_per_block();
-    double* cells = reinterpret_cast<double*>(state_) + block * results_.cells() * lanes_;
-    const RowState state{{cells + row % rows_per_block(), lanes_}, selections_ + row * entries_};
+    const RowState state = state_of(row);
     for (int lane = 1; whole_blocks_ && fold_.sums() && lane < lanes_; ++lane) {
-      merge_sums(fold_, state.sums, {cells + lane, lanes_});
+      merge_sums(fold_, state.sums, {state.sums.cells + lane, lanes_});
     }
     if (partials != nullptr) {
       results_.copy(results_.at(partials + row * results_.bytes()), state);

@@ -36,6 +36,15 @@ class Panel {
   void* results() const { return tile_results_; }
   Destination* destinations() const { return destinations_; }
 
+  int64_t rows() const { return rows_; }
+  // Of its first lane, if a row has several.
+  RowState state_of(int64_t row) const {
+    double* cells = reinterpret_cast<double*>(state_);
+    const int64_t lane = whole_blocks_ ? 0 : row & (lanes_ - 1);
+    const int64_t first_lane = whole_blocks_ ? row * lanes_ : row - lane;
+    return {{cells + first_lane * results_.cells() + lane, lanes_}, selections_ + row * entries_};
+  }
+
   void start(int64_t rows);
   // `candidates` is what the kernel returned.
   void absorb(const TileColumns& tile, int64_t candidates);

@@ -207,6 +207,16 @@ void Worker<T>::load_runs(LaneOrigin lane_origin) {
   }
 }
 
+// Gives whether the next tile, of these columns, will.
+template <class T>
+bool Worker<T>::seed_thresholds(int64_t columns) {
+  const int64_t k = schedule_.fold.k;
+  const bool seeded =
+      seeds_thresholds(schedule_) && k <= std::min(tiling_.tile_columns, columns) / 4;
+  scratch_->seed_parts = seeded ? k : 0;
+  return seeded;
+}
+
 template <class T>
 void Worker<T>::meet(int64_t blocks, double pairs) {
   const int64_t candidates = work_.kernel.tile({parameters_, rows_, blocks, columns_, tile_.steps,
@@ -244,11 +254,9 @@ bool Worker<T>::run_by_rows(const BatchIndex& batch, const Piece& piece) {
   });
   // Nearly everything passes the first thresholds of a K-min. So they are seeded, or else the
   // first tiles are short.
-  const Fold& fold = schedule_.fold;
-  const bool seeded = seeds_thresholds(schedule_) &&
-                      4 * fold.k <= std::min(tiling_.tile_columns, piece.positions.size());
-  scratch_->seed_parts = seeded ? fold.k : 0;
-  int64_t most = fold.family == Family::KLeast && !seeded ? 2 * kColumnGroup : tiling_.tile_columns;
+  const bool seeded = seed_thresholds(piece.positions.size());
+  int64_t most =
+      schedule_.fold.family == Family::KLeast && !seeded ? 2 * kColumnGroup : tiling_.tile_columns;
   for (Cursor cursor(*piece.group, piece.positions); cursor.left() > 0; most *= 2) {
     most = std::min(most, tiling_.tile_columns);
     tile_.steps = 0;
@@ -332,6 +340,38 @@ bool Worker<T>::run_items(Interval items) {
   }
   work_.progress.poll();
   return true;
+}
+
+template <class T>
+void Worker<T>::start_listed(const BatchIndex& batch, std::span<const uint32_t> rows) {
+  const int64_t count = std::ssize(rows);
+  panel_.start(count);
+  const Destination first = work_.results.destination(batch, 0);
+  for (int64_t k = 0; k < count; ++k) {
+    panel_.destinations()[k] = {first.values + rows[k] * job_.values.row_stride,
+                                first.companion + rows[k] * job_.companion.row_stride};
+  }
+  load_parameters(batch);
+  load_rows(batch, ceil_div(count, tiling_.lanes), [&](int64_t block, int lane) {
+    return int64_t{rows[std::min(block * tiling_.lanes + lane, count - 1)]};
+  });
+}
+
+template <class T>
+void Worker<T>::meet_listed(const BatchIndex& batch, std::span<const uint32_t> columns,
+                            bool first) {
+  if (first) seed_thresholds(std::ssize(columns));
+  for (; !columns.empty(); columns = columns.subspan(tile_.steps)) {
+    tile_.steps = std::min(tiling_.tile_columns, std::ssize(columns));
+    const std::span<const uint32_t> listed = columns.first(tile_.steps);
+    for (const Record::Input& input : schedule_.columns.inputs) {
+      pack_listed_columns(columns_ + input.offset, origin(input, batch), listed, strides(input));
+    }
+    if (!schedule_.fold.sums()) std::ranges::copy(listed, offsets_);
+    prepare_columns();
+    meet(ceil_div(panel_.rows(), tiling_.lanes), 0);
+    scratch_->seed_parts = 0;
+  }
 }
 
 template <class T>

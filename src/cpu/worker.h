@@ -37,6 +37,15 @@ class Worker {
   // Items are the rows of all batch elements, in order.
   bool run_items(Interval items);
 
+  bool load_parameters(const BatchIndex& batch);
+
+  // For pruning: a panel of any rows meets lists of any columns, and can be read in between. The
+  // lanes run over rows, no distance is expanded, and no scale is extreme.
+  void start_listed(const BatchIndex& batch, std::span<const uint32_t> rows);
+  void meet_listed(const BatchIndex& batch, std::span<const uint32_t> columns, bool first);
+  RowState state_of(int64_t row) const { return panel_.state_of(row); }
+  void finish_listed() { panel_.finish(nullptr, work_.progress); }
+
   // Tries a sample of the group: how often does an expanded distance have to be recomputed?
   double share_recomputed(const Group& group);
 
@@ -48,7 +57,6 @@ class Worker {
   Strides strides(const Record::Input& input) const;
   void set_destinations(const BatchIndex& batch, Interval rows);
 
-  bool load_parameters(const BatchIndex& batch);
   void choose_centres(const BatchIndex& batch, const Group& group);
   // row_at(block, lane) is the row that goes there.
   template <class RowAt>
@@ -60,6 +68,7 @@ class Worker {
   template <class LaneOrigin>
   void load_runs(LaneOrigin lane_origin);
   void set_run(int lane, Interval run);
+  bool seed_thresholds(int64_t columns);
   void meet(int64_t blocks, double pairs);
 
   bool run_by_rows(const BatchIndex& batch, const Piece& piece);

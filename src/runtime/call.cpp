@@ -103,6 +103,12 @@ void Call::run(const Routine& routine, const Job& job) {
   peak_ = std::max(peak_, allocated_ + working_bytes(devices(), routine, job, options, progress));
 }
 
+void Call::run_over_pairs(const Routine& routine, const Job& job) {
+  if (mode == Mode::Run) return run_pruned_job(devices(), routine, job, options, progress);
+  const int64_t bytes = pruned_working_bytes(devices(), routine, job, options, progress);
+  peak_ = std::max(peak_, allocated_ + bytes);
+}
+
 // What is left of a budget is never 0, which would mean no bound.
 int64_t Call::peak_bytes() const { return std::max(peak_, allocated_ + 1); }
 

@@ -37,6 +37,7 @@ class Call {
   // A job of this call's dtype and batch, under what is left of the budget.
   Job job() const;
   void run(const Routine& routine, const Job& job);
+  void run_over_pairs(const Routine& routine, const Job& job);
 
   // Of a rehearsal.
   int64_t peak_bytes() const;

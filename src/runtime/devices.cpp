@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/statistics.h"
 #include "cpu/cpu_device.h"
 #include "cpu/thread_pool.h"
 #include "cuda/cuda_device.h"
 #include "cuda/transfer.h"
 #include "device/tile.h"
+#include "prune/prune.h"
 #include "runtime/host_array.h"
 
 namespace kr {
@@ -18,10 +20,10 @@ bool is_on_host(const Job& job) {
   return on_host(job.values) && on_host(job.companion) && std::ranges::all_of(job.inputs, on_host);
 }
 
-// The CPU works on copies of what is on a GPU.
-void run_on_copies(const Routine& routine, const Job& job, const Options& options,
-                   Progress& progress) {
-  if (job.rows == 0 || job.batch.count() == 0) return;
+// Has `run` do the job on host copies of what is on a GPU, unless it declines by giving false.
+bool run_on_host(const Routine& routine, const Job& job, const Options& options, Progress& progress,
+                 FunctionRef<bool(const Job&)> run) {
+  if (is_on_host(job) || job.rows == 0 || job.batch.count() == 0) return run(job);
   Part part(routine.statement(), job, whole_of(job));
   std::deque<HostArray> copies;
   for (size_t k = 0; k < part.operand_count(); ++k) {
@@ -29,16 +31,32 @@ void run_on_copies(const Routine& routine, const Job& job, const Options& option
     if (part.block(k).device != kCpu) part.relocate(k, copy.tensor().data, kCpu);
     if (!part.is_output(k)) copy.fetch(options, progress);
   }
-  cpu::device().run(routine, part.job(), options, progress);
+  if (!run(part.job())) return false;
   for (size_t k = 0; k < copies.size(); ++k) {
     if (part.is_output(k)) copies[k].store(options, progress);
   }
+  return true;
 }
 
 void run_on(DeviceId id, const Routine& routine, const Job& job, const Options& options,
             Progress& progress) {
-  if (id == kCpu && !is_on_host(job)) return run_on_copies(routine, job, options, progress);
-  with_device(id, [&](const Device& device) { device.run(routine, job, options, progress); });
+  const auto run = [&](const Job& placed) {
+    with_device(id, [&](const Device& device) { device.run(routine, placed, options, progress); });
+    return true;
+  };
+  if (id == kCpu) {
+    run_on_host(routine, job, options, progress, run);
+  } else {
+    run(job);
+  }
+}
+
+int gpus_among(std::span<const DeviceId> devices) {
+  return static_cast<int>(std::ssize(devices) - std::ranges::count(devices, kCpu));
+}
+
+void record_pairs(Statistic statistic, double pairs) {
+  record(statistic, static_cast<int64_t>(std::min(pairs, 0x1p62)));
 }
 
 void with_share(const Routine& routine, const Job& job, const Tile& tile,
@@ -89,6 +107,32 @@ void run_job(std::span<const DeviceId> devices, const Routine& routine, const Jo
     with_share(routine, job, shares[k],
                [&](const Job& share) { run_on(devices[k], routine, share, options, progress); });
   });
+}
+
+void run_pruned_job(std::span<const DeviceId> devices, const Routine& routine, const Job& job,
+                    const Options& options, Progress& progress) {
+  const int gpus = gpus_among(devices);
+  const auto run_densely = [&](const Job& part) {
+    run_job(devices, routine, part, options, progress);
+  };
+  std::optional<double> evaluated;
+  if (prune::may_pay({routine, job, options, progress, gpus})) {
+    run_on_host(routine, job, options, progress, [&](const Job& on_host) {
+      evaluated = prune::run({routine, on_host, options, progress, gpus}, run_densely);
+      return evaluated.has_value();
+    });
+  }
+  if (!evaluated) run_densely(job);
+  const double requested = pairs_of(job) * static_cast<double>(job.batch.count());
+  record_pairs(Statistic::PairsRequested, requested);
+  record_pairs(Statistic::PairsEvaluated, evaluated.value_or(requested));
+}
+
+int64_t pruned_working_bytes(std::span<const DeviceId> devices, const Routine& routine,
+                             const Job& job, const Options& options, Progress& progress) {
+  const prune::Request request{routine, job, options, progress, gpus_among(devices)};
+  return std::max(working_bytes(devices, routine, job, options, progress),
+                  prune::may_pay(request) ? prune::working_bytes(request) : 0);
 }
 
 int64_t working_bytes(std::span<const DeviceId> devices, const Routine& routine, const Job& job,

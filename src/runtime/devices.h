@@ -22,7 +22,13 @@ Options options_for(const Graph& graph, Options options);
 void run_job(std::span<const DeviceId> devices, const Routine& routine, const Job& job,
              const Options& options, Progress& progress);
 
-// The most working memory that run_job takes on one device.
+// The same for a job over pairs, less those that pruning shows cannot matter.
+void run_pruned_job(std::span<const DeviceId> devices, const Routine& routine, const Job& job,
+                    const Options& options, Progress& progress);
+
+// The most working memory that each of those takes on one device.
+int64_t pruned_working_bytes(std::span<const DeviceId> devices, const Routine& routine,
+                             const Job& job, const Options& options, Progress& progress);
 int64_t working_bytes(std::span<const DeviceId> devices, const Routine& routine, const Job& job,
                       const Options& options, Progress& progress);
 

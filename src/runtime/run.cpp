@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cuda/transfer.h"
+#include "prune/orders.h"
 #include "runtime/call.h"
 #include "runtime/devices.h"
 #include "runtime/overlap.h"
@@ -101,6 +102,7 @@ void run_on_device(Call& call, const Stage& stage, const Ranges* ranges, double 
   if (step.companion != kNoArray) job.companion = operand_of(call.views[step.companion], step);
   if (step.companion == call.program.indices) job.index_base = call.options.index_base;
   job.share = share;
+  if (step.domain == Domain::Pairs) return call.run_over_pairs(*stage.routine, job);
   call.run(*stage.routine, job);
 }
 
@@ -143,7 +145,10 @@ int64_t perform(const Plan& plan, std::span<const Tensor> inputs, const Ranges* 
   check_outputs(plan, sizes, inputs, outputs, mode);
   if (ranges != nullptr) check_ranges(program, sizes, *ranges);
   const DeviceId home = home_of(inputs, outputs);
-  const Options narrowed = options_for(program.graph, options);
+  Options narrowed = options_for(program.graph, options);
+  // The steps share their orders, unless a budget calls for that memory back after each.
+  prune::Orders orders;
+  if (narrowed.orders == nullptr && options.memory_budget == 0) narrowed.orders = &orders;
   Call call(program, sizes, narrowed, home, mode);
   if (outputs[0].shape.count() == 0) return 0;
   if (mode == Mode::Run && (home != kCpu || !options.streams.empty())) {

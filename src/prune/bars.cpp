@@ -1,0 +1,80 @@
+#include "prune/bars.h"
+
+#include <algorithm>
+
+namespace kr::prune {
+namespace {
+
+constexpr double kAlwaysSkipped = std::numeric_limits<double>::infinity();
+constexpr double kNeverSkipped = -kAlwaysSkipped;
+constexpr double kHighestBar = std::numeric_limits<double>::max();
+
+// Leaves room for the roundings of the partial sums, and of the bars themselves.
+constexpr double kUsableTolerance = 0.9;
+
+double allowance_of(const Tape& tape, double tolerance, int64_t columns) {
+  // Against a largest term of 1, this much is lost to rounding anyway.
+  const double rounding = tape.fold.family == Family::ShiftedSum ? epsilon_of(tape.dtype) / 4 : 0;
+  return kUsableTolerance * std::max(tolerance, rounding) / static_cast<double>(columns);
+}
+
+}  // namespace
+
+void score_boxes(const Tape& tape, const Bounds& bounds, int boxes, Scores& scores) {
+  const size_t terms = tape.terms.size();
+  const bool selects = tape.fold.selects();
+  scores.resize(terms + tape.addends.size());
+  std::array<Range, kMostBoxes> ranges;
+  for (size_t k = 0; k < scores.size(); ++k) {
+    bounds.read(k < terms ? tape.terms[k] : tape.addends[k - terms],
+                std::span(ranges).first(boxes));
+    const auto each = [&](auto score) {
+      for (int box = 0; box < boxes; ++box) {
+        scores[k][box] = ranges[box].known() ? score(ranges[box], box) : kNeverSkipped;
+      }
+    };
+    if (k < terms) {
+      each([&](Range term, int) { return selects ? term.low : -term.high; });
+      continue;
+    }
+    each([&](Range addend, int box) {
+      const double size = std::max(addend.high, -addend.low);
+      if (size == 0) return kAlwaysSkipped;
+      return terms == 0 ? -size : scores[std::min(k - terms, terms - 1)][box] - std::log(size);
+    });
+  }
+}
+
+Bars::Bars(const Tape& tape, double tolerance, int64_t columns)
+    : tape_(&tape),
+      allowance_(allowance_of(tape, tolerance, columns)),
+      log_allowance_(std::log(allowance_)) {
+  bars_.fill(kHighestBar);
+}
+
+void Bars::restart() { bars_.fill(-kHighestBar); }
+
+void Bars::raise(std::span<const Slot> slots, size_t first, int64_t component, double bar) {
+  double& kept = bars_[first + std::min<size_t>(component, slots.size() - 1)];
+  kept = std::max(kept, std::isfinite(bar) ? bar : kHighestBar);
+}
+
+void Bars::admit_last_kept(int64_t component, double term) {
+  raise(tape_->terms, 0, component, term);
+}
+
+void Bars::admit_sum(int64_t component, double sum) {
+  raise(tape_->addends, 0, component, -allowance_ * std::abs(sum));
+}
+
+void Bars::admit_shift(int64_t component, double shift) {
+  raise(tape_->terms, 0, component, -shift);
+}
+
+void Bars::admit_logarithm(int64_t component, double logarithm) {
+  // Beside a huge shift, the logarithms of the sum and of the allowance could be rounded away.
+  const double doubt = 4 * epsilon_of(tape_->dtype) * std::abs(logarithm);
+  raise(tape_->addends, tape_->terms.size(), component, doubt - logarithm - log_allowance_);
+}
+
+}  // namespace kr::prune

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+
+#include "cpu/workspace.h"
+#include "prune/range.h"
+#include "prune/tape.h"
+
+namespace kr::prune {
+
+// Boxes of columns come in groups of this many, stored [coordinate][low, high][box].
+constexpr int kFan = 8;
+constexpr int kMostGroups = 8;
+constexpr int kMostBoxes = kFan * kMostGroups;
+
+// Runs a tape on one box of rows against several boxes of columns, one in each vector lane.
+class Bounds {
+ public:
+  explicit Bounds(const Tape& tape);
+  static int64_t bytes(const Tape& tape);
+
+  // One range for each of Tape::rows. Computes what does not depend on the columns.
+  void set_rows(std::span<const Range> box);
+  // At most kMostGroups. Box b of group g is lane g * kFan + b of the results.
+  void evaluate(std::span<const double* const> groups);
+
+  // Of the first ranges.size() lanes.
+  void read(Slot slot, std::span<Range> ranges) const;
+
+ private:
+  const Tape& tape_;
+  cpu::Workspace memory_;
+};
+
+}  // namespace kr::prune

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "prune/bounds.h"
+#include "prune/spatial_order.h"
+
+namespace kr::prune {
+
+// Bounding boxes over ordered points. Level 0 has one for each leaf, and node n of any other level
+// encloses group n of the level below. The top level has at most kMostBoxes nodes.
+class BoxTree {
+ public:
+  BoxTree(const Points& points, std::span<const Label> order, int threads, Progress& progress);
+  // At most.
+  static int64_t bytes(int64_t points, int64_t axes);
+
+  int levels() const { return static_cast<int>(levels_.size()); }
+  int64_t nodes(int level) const { return levels_[level].nodes; }
+  // As Bounds takes it. The last group is filled up with copies of the last box.
+  const double* group(int level, int64_t group) const {
+    return levels_[level].boxes.data() + group * group_size_;
+  }
+
+  std::span<const Label> order() const { return order_; }
+  Interval positions(int64_t leaf) const {
+    return {leaf * kLeafPoints, std::min((leaf + 1) * kLeafPoints, std::ssize(order_))};
+  }
+  std::span<const Label> labels(int64_t leaf) const {
+    return order_.subspan(leaf * kLeafPoints, positions(leaf).size());
+  }
+
+ private:
+  struct Boxes {
+    int64_t nodes;
+    std::vector<double> boxes;
+  };
+  void add_level(int64_t nodes, int threads, Progress& progress,
+                 FunctionRef<Range(int64_t node, int64_t axis)> range_of);
+
+  std::span<const Label> order_;
+  int64_t group_size_;
+  std::vector<Boxes> levels_;
+};
+
+}  // namespace kr::prune

@@ -1,0 +1,183 @@
+#include <optional>
+
+#include "cpu/host.h"
+#include "cpu/thread_pool.h"
+#include "cpu/worker.h"
+#include "prune/engine.h"
+
+namespace kr::prune {
+namespace {
+
+// Bars are read again after this many leaves at first, and then ever less often.
+constexpr int64_t kFirstLeaves = 8;
+constexpr int64_t kMostLeavesAtOnce = 128;
+// Neighbouring blocks meet the same columns, which are then in the cache.
+constexpr int64_t kRowsPerTask = 256;
+
+template <class T>
+class Searcher {
+ public:
+  Searcher(const cpu::Work<T>& work, const Tape& tape, const Problem& problem)
+      : work_(work),
+        fold_(tape.fold),
+        problem_(problem),
+        worker_(work),
+        search_(tape, problem.sides.rows, problem.tree) {}
+
+  void run(std::span<const Label> rows) {
+    Bars bars = problem_.bars;
+    worker_.start_listed(problem_.batch, rows);
+    search_.start(rows, bars);
+    int64_t most = std::max(kFirstLeaves, fold_.k / 4);
+    for (bool first = true;; first = false) {
+      search_.next(bars, bars.adaptive() ? std::min(most, kMostLeavesAtOnce) : kMostLeavesAtOnce,
+                   leaves_);
+      if (leaves_.empty()) break;
+      list_columns(first);
+      worker_.meet_listed(problem_.batch, columns_, first);
+      tally_.meet(std::ssize(rows), std::ssize(columns_));
+      if (bars.adaptive()) read_bars(std::ssize(rows), bars);
+      most = std::min(most + most / 4, kMostLeavesAtOnce);
+    }
+    worker_.finish_listed();
+  }
+
+  Tally tally() const {
+    return {tally_.pairs, tally_.columns, static_cast<double>(search_.boxes_tested())};
+  }
+
+ private:
+  void list_columns(bool first) {
+    columns_.clear();
+    if (first && fold_.family == Family::KLeast) {
+      // The first thresholds come from parts of the tile, each of which should be near every row.
+      for (size_t k = 0; k < kLeafPoints; ++k) {
+        for (const int64_t leaf : leaves_) {
+          const std::span<const Label> labels = problem_.tree.labels(leaf);
+          if (k < labels.size()) columns_.push_back(labels[k]);
+        }
+      }
+      return;
+    }
+    for (const int64_t leaf : leaves_) {
+      const std::span<const Label> labels = problem_.tree.labels(leaf);
+      columns_.insert(columns_.end(), labels.begin(), labels.end());
+    }
+    // Within a tile, the kernel gives a tie to the first column.
+    if (fold_.family == Family::Least && work_.job.companion.data != nullptr) {
+      sort_labels(columns_, spare_);
+    }
+  }
+
+  void read_bars(int64_t rows, Bars& bars) {
+    const Selection::Size size = work_.results.size();
+    const int64_t shifts = shift_count(fold_);
+    bars.restart();
+    for (int64_t row = 0; row < rows; ++row) {
+      const cpu::RowState state = worker_.state_of(row);
+      for (int64_t c = 0; fold_.selects() && c < fold_.term_dim; ++c) {
+        bars.admit_last_kept(c, Selection(state.selections + c * size.entries, size).last_kept());
+      }
+      for (int64_t c = 0; c < shifts; ++c) bars.admit_shift(c, state.sums[c]);
+      for (int64_t c = 0; c < fold_.sum_dim; ++c) {
+        const double sum = state.sums[shifts + c];
+        if (shifts == 0) {
+          bars.admit_sum(c, sum);
+        } else {
+          bars.admit_logarithm(c, state.sums[std::min(c, shifts - 1)] + std::log(std::abs(sum)));
+        }
+      }
+    }
+  }
+
+  const cpu::Work<T>& work_;
+  const Fold& fold_;
+  const Problem& problem_;
+  cpu::Worker<T> worker_;
+  Search search_;
+  std::vector<int64_t> leaves_;
+  Labels columns_, spare_;
+  Tally tally_;
+};
+
+template <class T>
+class CpuEngine final : public Engine {
+ public:
+  CpuEngine(const Request& request, const Tape& tape)
+      : request_(request),
+        tape_(tape),
+        groups_(request.job),
+        design_(cpu::design_of(request.routine, {.dtype = request.job.dtype},
+                               cpu::usable_isa(request.options.instruction_set))),
+        kernel_(request.routine, design_, request.progress),
+        results_(tape.fold, request.job, groups_.most_columns) {}
+
+  // One extreme scale sends the whole of a dense job to another kernel.
+  bool usable() const override {
+    const cpu::Work<T> work = work_for(1);
+    if (kernel_.needs_large_stack()) return false;
+    cpu::Worker<T> worker(work);
+    BatchIndex batch(request_.job.batch);
+    for (int64_t left = request_.job.batch.count(); left > 0; --left, batch.next()) {
+      if (!worker.load_parameters(batch)) return false;
+    }
+    return true;
+  }
+
+  int64_t bytes_per_thread(int64_t height) const override {
+    constexpr int64_t kLists = 4 * kMostLeavesAtOnce * kLeafPoints * sizeof(Label);
+    const cpu::Work<T> work = work_for(height);
+    return cpu::Worker<T>::fixed_bytes(work) +
+           work.panel_blocks * cpu::Worker<T>::bytes_per_block(work) + Search::bytes(tape_) +
+           kLists;
+  }
+
+  Tally run(const Problem& problem, const Blocks& blocks) const override {
+    const cpu::Work<T> work = work_for(blocks.height);
+    const int64_t bundle = blocks.step > 1 ? 1 : ceil_div(kRowsPerTask, blocks.height);
+    const int64_t tasks = ceil_div(blocks.count, bundle);
+    // Apart, so that no two threads write to one cache line.
+    struct alignas(128) Seat {
+      std::optional<Searcher<T>> searcher;
+    };
+    std::vector<Seat> seats(std::min<int64_t>(blocks.threads, tasks));
+    const auto run_bundle = [&](int64_t task, int thread) {
+      std::optional<Searcher<T>>& searcher = seats[thread].searcher;
+      if (!searcher) searcher.emplace(work, tape_, problem);
+      for (int64_t k = task * bundle; k < std::min((task + 1) * bundle, blocks.count); ++k) {
+        searcher->run(blocks.rows(problem, k));
+      }
+      request_.progress.advance(blocks.share / static_cast<double>(tasks));
+    };
+    cpu::parallel_for(tasks, blocks.threads, false, request_.progress, run_bundle);
+    Tally tally;
+    for (const Seat& seat : seats) {
+      if (seat.searcher) tally.add(seat.searcher->tally());
+    }
+    return tally;
+  }
+
+ private:
+  cpu::Work<T> work_for(int64_t height) const {
+    return {
+        request_.job, groups_,           design_,          kernel_,
+        results_,     request_.progress, cpu::Lanes::Rows, ceil_div(height, design_.tiling.lanes)};
+  }
+
+  const Request& request_;
+  const Tape& tape_;
+  cpu::Groups groups_;
+  const cpu::Design& design_;
+  cpu::Kernel kernel_;
+  cpu::RowResults<T> results_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_cpu_engine(const Request& request, const Tape& tape) {
+  return with_real(tape.dtype, [&]<class T>(T) -> std::unique_ptr<Engine> {
+    return std::make_unique<CpuEngine<T>>(request, tape);
+  });
+}
+
+}  // namespace kr::prune

@@ -1,0 +1,118 @@
+#include "prune/gains.h"
+
+#include <algorithm>
+
+#include "prune/bounds.h"
+
+namespace kr::prune {
+namespace {
+
+// How a slot bears on whether a pair matters.
+struct Bearing {
+  double gain = 0;
+  bool distance = false;  // it is squared or the like, so it counts in both directions
+};
+
+// Goes from the results back to the coordinates.
+class GainSweep {
+ public:
+  GainSweep(const Tape& tape, const Points& rows)
+      : tape_(tape), bounds_(tape), bearings_(tape.code.size()) {
+    std::vector<Range> box(rows.axes.size());
+    rows.box(std::array{Label{0}}, box);
+    bounds_.set_rows(box);
+    // The factors of a sum have no bearing until they pass through something like an Exp.
+    for (const Slot term : tape.terms) bearings_[term].gain = 1;
+    for (auto slot = static_cast<Slot>(tape.code.size()); slot-- > 0;) visit(slot);
+  }
+
+  void assign(std::span<const Coordinate> coordinates, Points& points) const {
+    for (const bool distances_only : {true, false}) {
+      double largest = 0;
+      for (size_t k = 0; k < coordinates.size(); ++k) {
+        const Bearing bearing = bearings_[coordinates[k].slot];
+        Points::Axis& axis = points.axes[k];
+        const bool counts = axis.stride != 0 && axis.components == 1 &&
+                            std::isfinite(bearing.gain) && (bearing.distance || !distances_only);
+        axis.gain = counts ? bearing.gain : 0;
+        largest = std::max(largest, axis.gain);
+      }
+      if (largest == 0) continue;
+      // Coarsely, so that an order outlives a small change of the scales.
+      for (Points::Axis& axis : points.axes) {
+        axis.gain = std::exp2(std::round(2 * std::log2(axis.gain / largest)) / 2);
+      }
+      return;
+    }
+  }
+
+ private:
+  Level level(Slot slot) const { return tape_.code[slot].level; }
+
+  double size(Slot parameter) const {
+    std::array<Range, 1> range;
+    bounds_.read(parameter, range);
+    return range[0].known() ? std::max(range[0].high, -range[0].low) : 1;
+  }
+
+  void pass(Slot to, Bearing bearing) {
+    if (to < 0 || !(bearing.gain > 0)) return;
+    bearings_[to].gain = std::max(bearings_[to].gain, bearing.gain);
+    bearings_[to].distance |= bearing.distance;
+  }
+
+  void pass_to_factor(Slot factor, Slot other, Bearing bearing) {
+    if (level(other) <= Level::Parameter) {
+      bearing.gain *= size(other);
+    } else if (level(other) == Level::Pair) {
+      bearing = level(factor) == Level::Pair ? Bearing{std::sqrt(bearing.gain), true}
+                                             : Bearing{bearing.gain, false};
+    }
+    pass(factor, bearing);
+  }
+
+  void visit(Slot slot) {
+    const Instruction& step = tape_.code[slot];
+    const auto [a, b, c] = step.args;
+    const Bearing own = bearings_[slot];
+    const bool pair = step.level == Level::Pair;
+    const Bearing decisive = pair ? Bearing{own.gain > 0 ? own.gain : 1, false} : own;
+    if (step.kind == Instruction::Kind::Square) return pass_to_factor(a, a, own);
+    if (step.kind != Instruction::Kind::Primitive) {
+      pass(a, own);
+      return pass(b, own);
+    }
+    switch (step.op) {
+      case Op::Neg:
+      case Op::Add:
+      case Op::Sub: pass(a, own); return pass(b, own);
+      case Op::Mul: pass_to_factor(a, b, own); return pass_to_factor(b, a, own);
+      case Op::Div:
+        pass(a, {level(b) <= Level::Parameter ? own.gain / size(b) : own.gain, own.distance});
+        return pass(b, level(b) == Level::Pair ? decisive : Bearing{own.gain, false});
+      case Op::Abs:
+      case Op::Sin:
+      case Op::Cos: return pass(a, {own.gain, own.distance || pair});
+      case Op::Sqrt: return pass(a, {pair ? own.gain * own.gain : own.gain, own.distance});
+      case Op::Select:
+        pass(b, own);
+        pass(c, own);
+        return pass(a, decisive);
+      default: pass(a, decisive); return pass(b, decisive);
+    }
+  }
+
+  const Tape& tape_;
+  Bounds bounds_;
+  std::vector<Bearing> bearings_;
+};
+
+}  // namespace
+
+void set_gains(const Tape& tape, Sides& sides) {
+  const GainSweep sweep(tape, sides.rows);
+  sweep.assign(tape.rows, sides.rows);
+  sweep.assign(tape.columns, sides.columns);
+}
+
+}  // namespace kr::prune

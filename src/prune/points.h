@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/batch.h"
+#include "device/device.h"
+#include "prune/orders.h"
+#include "prune/range.h"
+#include "prune/tape.h"
+
+namespace kr::prune {
+
+// The coordinates of the rows or of the columns of one batch element, where the caller has them.
+struct Points {
+  struct Axis {
+    const std::byte* data;
+    int64_t stride;
+    int64_t component_stride;
+    int32_t components;
+    // What a unit of it counts for in the spatial order, at most 1. With 0 it takes no part.
+    double gain = 0;
+
+    template <class T>
+    T at(int64_t label, int64_t component = 0) const {
+      return reinterpret_cast<const T*>(data)[label * stride + component * component_stride];
+    }
+  };
+
+  Dtype dtype;
+  std::vector<Axis> axes;
+
+  // Of at least one point.
+  Range range(size_t axis, std::span<const Label> labels) const;
+  void box(std::span<const Label> labels, std::span<Range> ranges) const;
+  // How many axes take part in the order.
+  int dimension() const;
+};
+
+struct Sides {
+  Points rows;
+  Points columns;
+};
+
+// With their gains. The job is on the host.
+Sides sides_of(const Tape& tape, const Job& job, const BatchIndex& batch);
+
+}  // namespace kr::prune

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "prune/bars.h"
+#include "prune/costs.h"
+#include "prune/points.h"
+
+namespace kr::prune {
+
+// Rows that meet the same columns.
+struct Band {
+  Interval rows;
+  std::span<const Interval> columns;
+  int64_t count = 0;  // of columns
+};
+
+// Guesses the effort of a block of `height` rows, in some microseconds and without ordering
+// anything: around a few points, it imagines the boxes that evenly spread data would give.
+Effort sample_effort(const Tape& tape, const Sides& sides, const Band& band, int64_t height,
+                     double tolerance);
+
+}  // namespace kr::prune

@@ -1,0 +1,98 @@
+#include "prune/search.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace kr::prune {
+
+int64_t Search::Pending::take(const Bars& bars) {
+  while (taken < count) {
+    const int box = queue[taken++];
+    if (!bars.skips(scores, box)) return groups[box / kFan] * kFan + box % kFan;
+  }
+  return -1;
+}
+
+// Each box counts those that come before it. That takes no branches, and vectorises.
+void Search::Pending::sort() {
+  std::array<int32_t, kMostBoxes> keys{};
+  for (int k = 0; k < count; ++k) {
+    const int box = queue[k];
+    double least = scores[0][box];
+    for (const auto& score : scores) least = std::min(least, score[box]);
+    const auto bits = std::bit_cast<int32_t>(static_cast<float>(least));
+    keys[k] = ((bits < 0 ? bits ^ INT32_MAX : bits) & -kMostBoxes) | box;
+  }
+  const auto padded = static_cast<int>(round_up(count, 4));
+  std::fill(keys.begin() + count, keys.begin() + padded, INT32_MAX);
+  for (int k = 0; k < count; ++k) {
+    int before = 0;
+    for (int other = 0; other < padded; ++other) before += keys[other] < keys[k] ? 1 : 0;
+    queue[before] = static_cast<uint8_t>(keys[k] & (kMostBoxes - 1));
+  }
+}
+
+Search::Search(const Tape& tape, const Points& rows, const BoxTree& tree)
+    : tape_(tape),
+      rows_(rows),
+      tree_(tree),
+      bounds_(tape),
+      box_(rows.axes.size()),
+      levels_(tree.levels()) {}
+
+int64_t Search::bytes(const Tape& tape) {
+  constexpr int64_t kMostLevels = 10;  // over 2^32 points
+  const size_t scores = (tape.terms.size() + tape.addends.size()) * sizeof(Scores::value_type);
+  return Bounds::bytes(tape) + kMostLevels * static_cast<int64_t>(sizeof(Pending) + scores);
+}
+
+void Search::start(std::span<const Label> rows, const Bars& bars) {
+  rows_.box(rows, box_);
+  bounds_.set_rows(box_);
+  for (Pending& level : levels_) level.count = 0;
+  std::iota(levels_.back().groups.begin(), levels_.back().groups.end(), 0);
+  const int top = tree_.levels() - 1;
+  open(top, static_cast<int>(ceil_div(tree_.nodes(top), kFan)), bars);
+}
+
+void Search::open(int level, int count, const Bars& bars) {
+  Pending& pending = levels_[level];
+  std::array<const double*, kMostGroups> groups{};
+  for (int k = 0; k < count; ++k) groups[k] = tree_.group(level, pending.groups[k]);
+  bounds_.evaluate(std::span(groups).first(count));
+  score_boxes(tape_, bounds_, count * kFan, pending.scores);
+  boxes_tested_ += count * kFan;
+  int kept = 0;
+  for (int k = 0; k < count; ++k) {
+    const int64_t real = std::min<int64_t>(tree_.nodes(level) - pending.groups[k] * kFan, kFan);
+    for (int box = k * kFan; box < k * kFan + real; ++box) {
+      pending.queue[kept] = static_cast<uint8_t>(box);
+      kept += bars.skips(pending.scores, box) ? 0 : 1;
+    }
+  }
+  pending.taken = 0;
+  pending.count = kept;
+  if (bars.adaptive()) pending.sort();
+}
+
+void Search::next(const Bars& bars, int64_t most, std::vector<int64_t>& leaves) {
+  leaves.clear();
+  // Every level below `level` is used up.
+  for (int level = 0; level < tree_.levels() && std::ssize(leaves) < most;) {
+    int64_t node = levels_[level].take(bars);
+    if (node < 0) {
+      ++level;
+    } else if (level == 0) {
+      leaves.push_back(node);
+    } else {
+      int count = 0;
+      do {
+        levels_[level - 1].groups[count++] = node;
+      } while (count < kMostGroups && (node = levels_[level].take(bars)) >= 0);
+      open(--level, count, bars);
+    }
+  }
+}
+
+}  // namespace kr::prune

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "prune/bars.h"
+#include "prune/box_tree.h"
+
+namespace kr::prune {
+
+// Walks down the tree of columns for one block of rows at a time, the most promising boxes first,
+// and gives the leaves that the bars do not rule out.
+class Search {
+ public:
+  Search(const Tape& tape, const Points& rows, const BoxTree& tree);
+  // At most.
+  static int64_t bytes(const Tape& tape);
+
+  void start(std::span<const Label> rows, const Bars& bars);
+  // Replaces `leaves` by the next, at most `most`. There are none once the search is over.
+  void next(const Bars& bars, int64_t most, std::vector<int64_t>& leaves);
+
+  // Since it was made.
+  int64_t boxes_tested() const { return boxes_tested_; }
+
+ private:
+  // The boxes of one evaluation that have yet to be visited.
+  struct Pending {
+    std::array<int64_t, kMostGroups> groups{};
+    Scores scores;
+    std::array<uint8_t, kMostBoxes> queue{};
+    int taken = 0;
+    int count = 0;
+
+    // The next node that is not ruled out, or -1.
+    int64_t take(const Bars& bars);
+    void sort();
+  };
+
+  // Evaluates the first `count` of the level's groups.
+  void open(int level, int count, const Bars& bars);
+
+  const Tape& tape_;
+  const Points& rows_;
+  const BoxTree& tree_;
+  Bounds bounds_;
+  std::vector<Range> box_;
+  std::vector<Pending> levels_;
+  int64_t boxes_tested_ = 0;
+};
+
+}  // namespace kr::prune

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "prune/points.h"
+
+namespace kr::prune {
+
+// The points of a leaf are not ordered among themselves.
+constexpr int64_t kLeafPoints = 16;
+
+// Per point, while an order is being made.
+constexpr int64_t kOrderingBytes = sizeof(uint64_t);
+
+// The labels in these intervals, in the order of a k-d tree: for every power of two, each aligned
+// run of that length is compact. Points with a NaN or an infinity come last, where they spoil the
+// fewest boxes. The order does not depend on the number of threads.
+std::shared_ptr<const Labels> spatial_order(const Points& points,
+                                            std::span<const Interval> intervals, Orders& orders,
+                                            int threads, Progress& progress);
+
+// Ascending. `spare` is scratch memory.
+void sort_labels(std::span<Label> labels, Labels& spare);
+
+}  // namespace kr::prune

@@ -1,0 +1,251 @@
+#include "prune/tape.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+namespace kr::prune {
+namespace {
+
+using Kind = Instruction::Kind;
+using Slots = std::vector<Slot>;
+
+constexpr int64_t kLongestTape = 4096;
+constexpr int64_t kMostContractedApart = 128;
+
+int64_t position_in(const LoopNest& nest, const Affine& affine, int64_t point) {
+  int64_t position = affine.offset;
+  for (size_t axis = nest.extents.size(); axis-- > 0; point /= nest.extents[axis]) {
+    position += point % nest.extents[axis] * affine.strides[axis];
+  }
+  return position;
+}
+
+class TapeWriter {
+ public:
+  TapeWriter(const Statement& statement, Dtype dtype)
+      : statement_(statement),
+        epsilon_(dtype == Dtype::Float32 ? std::numeric_limits<float>::epsilon()
+                                         : std::numeric_limits<double>::epsilon()) {
+    tape_.fold = statement.fold;
+    tape_.dtype = dtype;
+  }
+
+  bool add(const Schedule& schedule) {
+    graph_ = &schedule.graph;
+    values_.assign(graph_->size(), {});
+    for (const NodeId id : graph_->reachable(std::array{schedule.term, schedule.addend})) {
+      values_[id] = translate(id);
+      if (refused_ || std::ssize(tape_.code) > kLongestTape) return false;
+    }
+    join(tape_.terms, schedule.term);
+    join(tape_.addends, schedule.addend);
+    return true;
+  }
+
+  // Drops what the results do not depend on, and lists the coordinates that remain.
+  Tape finish() {
+    std::vector<bool> used(tape_.code.size());
+    for (const Slots* roots : {&tape_.terms, &tape_.addends}) {
+      for (const Slot root : *roots) used[root] = true;
+    }
+    for (size_t slot = used.size(); slot-- > 0;) {
+      for (const Slot arg : tape_.code[slot].args) {
+        if (used[slot] && arg >= 0) used[arg] = true;
+      }
+    }
+    std::vector<Instruction> kept;
+    Slots moved(used.size());
+    for (size_t slot = 0; slot < used.size(); ++slot) {
+      if (!used[slot]) continue;
+      moved[slot] = static_cast<Slot>(kept.size());
+      for (Slot& arg : kept.emplace_back(tape_.code[slot]).args) arg = arg < 0 ? arg : moved[arg];
+    }
+    for (const auto& [part, slot] : coordinates_) {
+      if (!used[slot]) continue;
+      Instruction& read = kept[moved[slot]];
+      std::vector<Coordinate>& side = Tape::varies(read.level) ? tape_.columns : tape_.rows;
+      read.index = static_cast<int32_t>(side.size());
+      side.push_back({part[0], part[1], part[2], moved[slot]});
+    }
+    for (Slots* roots : {&tape_.terms, &tape_.addends}) {
+      for (Slot& root : *roots) root = moved[root];
+    }
+    tape_.code = std::move(kept);
+    return std::move(tape_);
+  }
+
+ private:
+  Slot append(Instruction instruction) {
+    for (const Slot arg : instruction.args) {
+      if (arg >= 0) instruction.level = instruction.level | tape_.code[arg].level;
+    }
+    tape_.code.push_back(instruction);
+    return static_cast<Slot>(tape_.code.size() - 1);
+  }
+  Slot constant(double value) { return append({.kind = Kind::Constant, .value = value}); }
+  Slot apply(Op op, Slot a, Slot b = -1, Slot c = -1) {
+    return append({.op = op, .args = {a, b, c}});
+  }
+  Slot hull(Slot a, Slot b) { return append({.kind = Kind::Hull, .args = {a, b, -1}}); }
+  Slot hull(const Slots& slots) {
+    Slot all = slots[0];
+    for (size_t k = 1; k < slots.size(); ++k) all = hull(all, slots[k]);
+    return all;
+  }
+  Slot below(int32_t end) { return hull({constant(0), constant(end - 1)}); }
+  Slot addend(Slot a, double roundings) {
+    refused_ = refused_ || roundings * epsilon_ > 0.5;
+    return append({.kind = Kind::Addend, .args = {a, -1, -1}, .value = roundings * epsilon_});
+  }
+
+  // The slack covers any order of additions, with or without the rounding of each product.
+  Slot sum(const Slots& addends) {
+    if (addends.empty()) return constant(0);
+    const auto roundings = static_cast<double>(addends.size() + 3);
+    Slot total = addend(addends[0], roundings);
+    for (size_t k = 1; k < addends.size(); ++k) {
+      total = apply(Op::Add, total, addend(addends[k], roundings));
+    }
+    return total;
+  }
+
+  // Here it also covers expanded distances and tensor cores. Their rounding depends on the other
+  // columns of a job, so a selection could break its ties another way.
+  Slot long_sum(Slot each, int64_t count) {
+    const auto times = static_cast<double>(count);
+    refused_ = refused_ || (tape_.fold.selects() && tape_.code[each].level == Level::Pair);
+    const Slot wide = addend(each, 32 * (times + 3));
+    return apply(Op::Mul, wide, constant(times));
+  }
+
+  Slot coordinate(int32_t input, int32_t first, int32_t count) {
+    // The term and the shift of a ShiftedSum. With both 0, its addend is its weight.
+    if (input >= std::ssize(statement_.inputs)) return constant(0);
+    const auto [entry, fresh] = coordinates_.try_emplace({input, first, count});
+    if (fresh) {
+      entry->second = append({.kind = Kind::Coordinate, .level = statement_.inputs[input].level});
+    }
+    return entry->second;
+  }
+
+  Slot component(NodeId id, int64_t k) {
+    if (id == kNoNode) return -1;
+    return values_[id][values_[id].size() == 1 ? 0 : k];
+  }
+
+  // Of an input, even a long one, single components can be read.
+  Slot picked(NodeId id, int64_t k) {
+    const Node node = (*graph_)[id];
+    return node.op == Op::Variable ? coordinate(node.index, static_cast<int32_t>(k), 1)
+                                   : component(id, k);
+  }
+
+  // Squares are told by their nodes, since one slot may stand for several components.
+  Slot product(NodeId a, NodeId b, int64_t k) {
+    const auto negates = [&](NodeId one, NodeId other) {
+      return (*graph_)[one].op == Op::Neg && (*graph_)[one].args[0] == other;
+    };
+    const bool opposite = negates(a, b) || negates(b, a);
+    if (a != b && !opposite) return apply(Op::Mul, component(a, k), component(b, k));
+    const Slot square = append({.kind = Kind::Square, .args = {component(a, k), -1, -1}});
+    return opposite ? apply(Op::Neg, square) : square;
+  }
+
+  Slot elementwise(const Node& node, int64_t k) {
+    const auto [a, b, c] = node.args;
+    switch (node.op) {
+      case Op::Repeat:
+      case Op::Pin: return component(a, k);
+      case Op::Mul: return product(a, b, k);
+      case Op::MulAdd: return sum({product(a, b, k), component(c, k)});
+      default: return apply(node.op, component(a, k), component(b, k), component(c, k));
+    }
+  }
+
+  Slot fold(const Node& node) {
+    const Slots& parts = values_[node.args[0]];
+    const int32_t dim = graph_->dim(node.args[0]);
+    if (node.op == Op::ArgMin) return below(dim);
+    if (node.op == Op::Sum) return dim > kWidestApart ? long_sum(parts[0], dim) : sum(parts);
+    Slot least = parts[0];
+    for (size_t k = 1; k < parts.size(); ++k) least = apply(Op::Minimum, least, parts[k]);
+    return least;
+  }
+
+  Slots contraction(const Node& node) {
+    const LoopNest& nest = graph_->nest(node);
+    const auto [a, b, unused] = node.args;
+    if (node.dim > kWidestApart || nest.points() > kMostContractedApart) {
+      const Slot each = apply(Op::Mul, hull(values_[a]), hull(values_[b]));
+      const Slot most = long_sum(each, nest.points());
+      return Slots(node.dim > kWidestApart ? 1 : node.dim, hull(most, constant(0)));
+    }
+    std::vector<Slots> products(node.dim);
+    for (int64_t point = 0; point < nest.points(); ++point) {
+      const Slot left = picked(a, position_in(nest, nest.a, point));
+      const Slot right = picked(b, position_in(nest, nest.b, point));
+      products[position_in(nest, nest.out, point)].push_back(apply(Op::Mul, left, right));
+    }
+    Slots totals;
+    for (const Slots& addends : products) totals.push_back(sum(addends));
+    return totals;
+  }
+
+  Slots translate(NodeId id) {
+    const Node node = (*graph_)[id];
+    const bool wide = node.dim > kWidestApart;
+    if (node.op == Op::Constant) return {constant(node.value)};
+    if (is_fold(node.op)) return {fold(node)};
+    if (node.op == Op::Contract) return contraction(node);
+    if (node.op == Op::Concat) {
+      Slots both = values_[node.args[0]];
+      both.insert(both.end(), values_[node.args[1]].begin(), values_[node.args[1]].end());
+      return wide ? Slots{hull(both)} : both;
+    }
+    Slots slots(wide ? 1 : node.dim);
+    for (int32_t k = 0; k < std::ssize(slots); ++k) {
+      if (node.op == Op::Variable) {
+        slots[k] = coordinate(node.index, k, wide ? node.dim : 1);
+      } else if (node.op == Op::Iota) {
+        slots[k] = wide ? below(node.dim) : constant(k);
+      } else if (node.op == Op::Gather) {
+        const LoopNest& nest = graph_->nest(node);
+        slots[k] =
+            wide ? hull(values_[node.args[0]]) : picked(node.args[0], position_in(nest, nest.a, k));
+      } else {
+        slots[k] = elementwise(node, k);
+      }
+    }
+    return slots;
+  }
+
+  void join(Slots& roots, NodeId id) {
+    if (id == kNoNode) return;
+    if (roots.empty()) {
+      roots = values_[id];
+      return;
+    }
+    for (size_t k = 0; k < roots.size(); ++k) roots[k] = hull(roots[k], values_[id][k]);
+  }
+
+  const Statement& statement_;
+  double epsilon_;
+  Tape tape_;
+  std::map<std::array<int32_t, 3>, Slot> coordinates_;  // by input, first component and count
+  const Graph* graph_ = nullptr;
+  std::vector<Slots> values_;  // by node
+  bool refused_ = false;
+};
+
+}  // namespace
+
+std::optional<Tape> make_tape(const Statement& statement, std::span<const Schedule> schedules) {
+  TapeWriter writer(statement, schedules[0].variant.dtype);
+  for (const Schedule& schedule : schedules) {
+    if (!writer.add(schedule)) return std::nullopt;
+  }
+  return writer.finish();
+}
+
+}  // namespace kr::prune

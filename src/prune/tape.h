@@ -1,0 +1,62 @@
+#pragma once
+
+// A formula as a list of operations on intervals of scalars. It is made from the graphs that the
+// kernels run, after their rewrites, so that it bounds the values as they are computed.
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "schedule/schedule.h"
+
+namespace kr::prune {
+
+// An instruction's place on the tape, and so the interval that it gives.
+using Slot = int32_t;
+
+// A longer vector gets one interval for all of its components.
+constexpr int32_t kWidestApart = 16;
+
+struct Instruction {
+  enum class Kind : uint8_t {
+    Constant,    // `value`
+    Coordinate,  // number `index` of the columns' or else of the rows'
+    Primitive,   // `op`, which is element-wise
+    Square,      // of one value, which unlike a product of two is never negative
+    Hull,        // either operand
+    Addend,      // its operand, give or take `value` times its size, but keeping its sign
+  };
+  Kind kind = Kind::Primitive;
+  Op op = Op::Constant;
+  std::array<Slot, 3> args = {-1, -1, -1};
+  double value = 0;
+  int32_t index = 0;
+  Level level = Level::Constant;
+};
+
+// Components of an input that share one interval.
+struct Coordinate {
+  int32_t input;
+  int32_t first;
+  int32_t count;
+  Slot slot;
+};
+
+struct Tape {
+  Fold fold;
+  Dtype dtype = Dtype::Float32;
+  std::vector<Instruction> code;
+  std::vector<Coordinate> rows;  // with the parameters
+  std::vector<Coordinate> columns;
+  std::vector<Slot> terms;    // what is selected, or the exponents of a ShiftedSum
+  std::vector<Slot> addends;  // what is summed, or the weights of a ShiftedSum
+
+  static bool varies(Level level) { return level > Level::Row; }
+};
+
+// Bounds what any of these schedules of the statement computes. Gives nothing for a formula that is
+// too long, or whose selection could change with the columns that a kernel is given.
+std::optional<Tape> make_tape(const Statement& statement, std::span<const Schedule> schedules);
+
+}  // namespace kr::prune

@@ -1,0 +1,203 @@
+#include "prune/tile_job.h"
+
+#include <algorithm>
+
+#include "cpu/thread_pool.h"
+
+namespace kr::prune {
+
+TileJob::TileJob(const Request& request, const Problem& problem, std::span<BlockTiles> blocks,
+                 int threads)
+    : request_(request),
+      fold_(request.routine.statement().fold),
+      problem_(problem),
+      blocks_(blocks),
+      first_rows_{0} {
+  Labels rows;
+  for (const BlockTiles& block : blocks) {
+    rows.insert(rows.end(), block.rows.begin(), block.rows.end());
+    first_rows_.push_back(std::ssize(rows));
+  }
+  if (fold_.selects()) {
+    copy_columns_per_block(threads);
+  } else {
+    share_columns();
+  }
+  const std::span<const Label> columns = fold_.selects() ? columns_ : problem.tree.order();
+  const Job& whole = request.job;
+  for (size_t k = 0; k < whole.inputs.size(); ++k) {
+    const Statement::Input& input = request.routine.statement().inputs[k];
+    const bool of_columns = input.level == Level::Column;
+    const std::array<Label, 1> once{};
+    std::span<const Label> labels = of_columns ? columns : rows;
+    if (input.level == Level::Parameter) labels = once;
+    inputs_.push_back(gathered(whole.inputs[k],
+                               of_columns ? &Operand::column_stride : &Operand::row_stride,
+                               input.dim, labels, threads));
+  }
+  job_.dtype = whole.dtype;
+  job_.rows = std::ssize(rows);
+  job_.columns = std::ssize(columns);
+  job_.pattern = &pattern_;
+  job_.inputs = inputs_;
+  job_.values = output(fold_.value_dim(), whole.dtype);
+  if (fold_.family != Family::Sum) {
+    job_.companion = output(fold_.term_dim, fold_.selects() ? Dtype::Int64 : whole.dtype);
+  }
+  job_.memory_budget = ranges_engine_budget(whole);
+  job_.share = 0;
+  job_.unpruned = &whole;
+}
+
+void TileJob::add_block(int64_t block, int64_t first_interval) {
+  const Pattern::Block added{{first_rows_[block], first_rows_[block + 1]},
+                             {first_interval, std::ssize(pattern_.intervals)}};
+  if (added.entries.size() > 0) pattern_.blocks.push_back(added);
+  for (const Interval met : pattern_.columns(added)) tally_.meet(added.rows.size(), met.size());
+}
+
+// The columns are in their spatial order, where a leaf is an interval.
+void TileJob::share_columns() {
+  std::vector<Interval>& intervals = pattern_.intervals;
+  for (int64_t block = 0; block < std::ssize(blocks_); ++block) {
+    const int64_t first = std::ssize(intervals);
+    std::ranges::sort(blocks_[block].leaves);
+    for (const int64_t leaf : blocks_[block].leaves) {
+      const Interval met = problem_.tree.positions(leaf);
+      if (std::ssize(intervals) > first && intervals.back().end == met.begin) {
+        intervals.back().end = met.end;
+      } else {
+        intervals.push_back(met);
+      }
+    }
+    add_block(block, first);
+  }
+}
+
+// A device gives a tie to the first column, so each block gets its columns in the caller's order.
+void TileJob::copy_columns_per_block(int threads) {
+  for (int64_t block = 0; block < std::ssize(blocks_); ++block) {
+    const int64_t begin = std::ssize(columns_);
+    for (const int64_t leaf : blocks_[block].leaves) {
+      const std::span<const Label> labels = problem_.tree.labels(leaf);
+      columns_.insert(columns_.end(), labels.begin(), labels.end());
+    }
+    const int64_t first = std::ssize(pattern_.intervals);
+    if (std::ssize(columns_) > begin) pattern_.intervals.push_back({begin, std::ssize(columns_)});
+    add_block(block, first);
+  }
+  cpu::parallel_for(std::ssize(pattern_.intervals), threads, false, request_.progress,
+                    [&](int64_t k, int /*worker*/) {
+                      const Interval own = pattern_.intervals[k];
+                      Labels spare;
+                      sort_labels(std::span(columns_).subspan(own.begin, own.size()), spare);
+                    });
+}
+
+Operand TileJob::gathered(const Operand& from, int64_t Operand::* stride, int32_t dim,
+                          std::span<const Label> labels, int threads) {
+  constexpr int64_t kPointsPerTask = 4096;
+  const int64_t count = std::ssize(labels);
+  Operand copy{.component_stride = 1};
+  copy.*stride = count > 1 ? dim : 0;
+  copy.data = memory_
+                  .emplace_back(std::make_unique_for_overwrite<std::byte[]>(
+                      count * dim * size_of(request_.job.dtype)))
+                  .get();
+  const auto copy_points = [&](int64_t task, int /*worker*/) {
+    with_real(request_.job.dtype, [&]<class T>(T) {
+      const T* first =
+          reinterpret_cast<const T*>(from.data) + problem_.batch.offset(from.batch_strides);
+      T* to = reinterpret_cast<T*>(copy.data);
+      const int64_t end = std::min((task + 1) * kPointsPerTask, count);
+      for (int64_t k = task * kPointsPerTask; k < end; ++k) {
+        const T* point = first + labels[k] * from.*stride;
+        for (int32_t c = 0; c < dim; ++c) to[k * dim + c] = point[c * from.component_stride];
+      }
+    });
+  };
+  cpu::parallel_for(ceil_div(count, kPointsPerTask), threads, false, request_.progress,
+                    copy_points);
+  return copy;
+}
+
+Operand TileJob::output(int64_t dim, Dtype dtype) {
+  const int64_t per_row = checked_product(fold_.k, dim);
+  memory_.push_back(std::make_unique_for_overwrite<std::byte[]>(
+      checked_product(per_row, job_.rows * size_of(dtype))));
+  return {.data = memory_.back().get(),
+          .row_stride = per_row,
+          .column_stride = fold_.selects() ? dim : 0,
+          .component_stride = 1};
+}
+
+double TileJob::real_at(const Operand& operand, int64_t row, int64_t component,
+                        int64_t rank) const {
+  return with_real(job_.dtype, [&]<class T>(T) -> double {
+    return reinterpret_cast<const T*>(
+        operand.data)[row * operand.row_stride + rank * operand.column_stride + component];
+  });
+}
+
+// Undoes the finish of a ShiftedSum. The sum that a ratio divides by is at least 1.
+double TileJob::logarithm_at(int64_t row, int64_t component) const {
+  const double shift =
+      real_at(job_.companion, row, std::min<int64_t>(component, fold_.term_dim - 1));
+  const auto of = [&](int64_t c) {
+    return shift + std::log(std::abs(real_at(job_.values, row, c)));
+  };
+  switch (fold_.finish) {
+    case Finish::Log: return real_at(job_.values, row, component);
+    case Finish::Ratio: return component == 0 ? shift : of(component - 1);
+    case Finish::Both: return of(fold_.term_dim + component);
+    default: return of(component);
+  }
+}
+
+void TileJob::read_bars(int64_t block, Bars& bars) const {
+  const bool shifted = fold_.family == Family::ShiftedSum;
+  const double sign = fold_.finish == Finish::Negate ? -1 : 1;
+  bars.restart();
+  for (int64_t row = first_rows_[block]; row < first_rows_[block + 1]; ++row) {
+    for (int64_t c = 0; c < fold_.term_dim; ++c) {
+      if (shifted) bars.admit_shift(c, real_at(job_.companion, row, c));
+      if (fold_.selects())
+        bars.admit_last_kept(c, sign * real_at(job_.values, row, c, fold_.k - 1));
+    }
+    for (int64_t c = 0; c < fold_.sum_dim; ++c) {
+      if (shifted) {
+        bars.admit_logarithm(c, logarithm_at(row, c));
+      } else {
+        bars.admit_sum(c, real_at(job_.values, row, c));
+      }
+    }
+  }
+}
+
+void TileJob::write_results(int64_t block) const {
+  const Job& whole = request_.job;
+  const auto scatter = [&]<class Element>(Element, const Operand& to, const Operand& from,
+                                          int64_t dim, auto convert) {
+    if (to.data == nullptr) return;
+    const auto* next =
+        reinterpret_cast<const Element*>(from.data) + first_rows_[block] * from.row_stride;
+    Element* first = reinterpret_cast<Element*>(to.data) + problem_.batch.offset(to.batch_strides);
+    for (const Label label : blocks_[block].rows) {
+      for (int64_t rank = 0; rank < fold_.k; ++rank) {
+        Element* term = first + label * to.row_stride + rank * to.column_stride;
+        for (int64_t c = 0; c < dim; ++c) term[c * to.component_stride] = convert(*next++);
+      }
+    }
+  };
+  with_real(whole.dtype, [&](auto real) {
+    scatter(real, whole.values, job_.values, fold_.value_dim(), std::identity());
+    if (fold_.family != Family::ShiftedSum) return;
+    scatter(real, whole.companion, job_.companion, fold_.term_dim, std::identity());
+  });
+  if (!fold_.selects()) return;
+  scatter(int64_t{}, whole.companion, job_.companion, fold_.term_dim, [&](int64_t position) {
+    return (position < 0 ? position : int64_t{columns_[position]}) + whole.index_base;
+  });
+}
+
+}  // namespace kr::prune
