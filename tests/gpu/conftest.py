@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
-pytest.register_assert_rewrite("checking", "corpus", "simulation")
+pytest.register_assert_rewrite("checking", "corpus", "pruning_cases", "simulation")
 
 import simulation  # noqa: E402
 

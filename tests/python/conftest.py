@@ -4,7 +4,7 @@ import zlib
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("checking", "corpus")
+pytest.register_assert_rewrite("checking", "corpus", "pruning_cases")
 
 
 @pytest.fixture

@@ -1,0 +1,68 @@
+"""Pruning on GPUs, which get the tiles that remain as ranges."""
+
+import numpy as np
+import pytest
+
+import kreduce
+from arrays import calls_on
+from checking import plan
+from pruning_cases import DATA, FAMILIES, Case, check_until_pruned, counting_pairs
+from simulation import counters, gpus, launching, only_simulated, reset_peaks
+
+# Each family meets another kind of data. A block has 128 rows here, so the points lie on a line.
+CASES = list(
+    zip(FAMILIES, ["duplicated", "non_finite", "clustered", "uniform", "degenerate"], strict=True)
+)
+assert {data for _, data in CASES} == set(DATA)
+
+
+def on_a_line(rng, *counts):
+    return [rng.random((count, 1), np.float32) for count in counts]
+
+
+@pytest.mark.parametrize(("family", "data"), CASES)
+def test_random_case_equals_dense(family, data):
+    with launching(), calls_on(gpus(1), [None, *gpus(1)]):
+        check_until_pruned(0, family, data, 640, 1200, dims=[1], instruction_set=None)
+
+
+@pytest.mark.parametrize("reduction", ["LogSumExp", "SumSoftMaxWeight", "Max_SumShiftExpWeight"])
+def test_each_finish_of_a_shifted_sum_gives_its_bars(reduction):
+    x, y, b = on_a_line(np.random.default_rng(1), 640, 1200, 1200)
+    case = Case("100-4e4*SqDist(x1,y1)", reduction, formula2="b1*1e-6")
+    with launching(), calls_on(gpus(1)):
+        assert case.compare(x, y, b) < 0.8
+
+
+def test_several_devices_share_the_tiles_and_keep_the_ties():
+    x, y = (np.round(points * 50) for points in on_a_line(np.random.default_rng(2), 900, 1500))
+    two = gpus(2)
+    with launching(*two), calls_on([*two, "cpu"], two):
+        assert Case("-Abs(x1-y1)", "KMax_ArgKMax", k=3).compare(x, y) < 0.5
+
+
+def test_a_pruned_selection_rounds_as_the_dense_kernel_does():
+    """These tiles alone would be small enough for the kernel that merges no scales."""
+    x, y = on_a_line(np.random.default_rng(3), 300, 1500)
+    with launching(), calls_on(gpus(1)):
+        assert Case("Abs(x1-y1)/s1*3", "Min_ArgMin").compare(x / 9, y, np.float32([0.7])) < 0.8
+
+
+def test_the_cpu_prunes_data_that_is_on_a_gpu():
+    x, y = on_a_line(np.random.default_rng(4), 900, 1500)
+    with calls_on(["cpu"], gpus(1)):
+        assert Case("SqDist(x1,y1)", "ArgKMin", k=3).compare(x, y) < 0.3
+
+
+@only_simulated
+def test_pruned_tiles_stay_within_the_budget():
+    x, y = on_a_line(np.random.default_rng(5), 1500, 1200)
+    op, budget = plan("SqDist(x1,y1)", "ArgKMin", k=8), 100_000
+    kreduce.release_memory()
+    before = counters()["0.bytes"]
+    reset_peaks()
+    with counting_pairs() as count:
+        result = op(x, y, devices="cuda:0", memory_budget=budget, prune="always")
+    assert 0 < counters()["0.peak"] - before <= budget
+    assert count.share < 0.7
+    np.testing.assert_array_equal(result, op(x, y, devices="cpu", prune=False))
