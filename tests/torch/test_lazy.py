@@ -1,0 +1,129 @@
+"""Lazy tensors and the KeOps layer on PyTorch's tensors."""
+
+import numpy as np
+import pytest
+import torch
+from dense import MASK, RANGES, assert_close, rand
+from torch.autograd import gradcheck, gradgradcheck
+
+import kreduce
+from kreduce import LazyTensor, Pm, Vi, Vj
+from kreduce.keops import torch as keops
+from kreduce.keops.torch import cluster
+
+
+def product(x, y, b, scale):
+    return (-Vi(x).sqdist(Vj(y)) * Pm(scale) * 0.5).exp() @ b
+
+
+def dense_product(x, y, b, scale):
+    return (-(x[..., None, :] - y).square().sum(-1) * scale * 0.5).exp() @ b
+
+
+def arguments(*batch):
+    return rand(*batch, 4, 2), rand(5, 2), rand(5), rand()
+
+
+def test_an_expression_has_derivatives_of_two_orders_in_both_modes():
+    given = arguments(2)
+    assert_close(product(*given), dense_product(*given))
+    assert gradcheck(product, given, check_forward_ad=True, fast_mode=True)
+    assert gradgradcheck(product, given, fast_mode=True)
+
+
+def test_an_expression_works_under_vmap_and_torch_func():
+    x, *rest = arguments(3)
+    assert_close(torch.vmap(product, (0, None, None, None))(x, *rest), dense_product(x, *rest))
+    jacobians = [torch.func.jacrev(f)(x[0], *rest) for f in (product, dense_product)]
+    assert_close(*jacobians)
+
+
+# Dynamo reads it from each tensor that crosses a break in the graph.
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
+def test_compiled_code_sees_new_floats_and_tensors():
+    def function(x, y, width):
+        return (-keops.Vi(2 * x).sqdist(keops.Vj(y)) / width).logsumexp(1).sin()
+
+    compiled = torch.compile(function, backend="eager")
+    for width in (0.5, 0.75):
+        x, y, *_ = arguments()
+        results = compiled(x, y, width), (-(torch.cdist(2 * x, y) ** 2) / width).logsumexp(1).sin()
+        assert_close(results[0][:, 0], results[1])
+        assert_close(*(torch.autograd.grad(result.sum(), x) for result in results))
+
+
+def test_complex_tensors_have_gradients():
+    def lazy(z, y, w):
+        return (LazyTensor(z.conj()[:, None]) * Vj(y) * 0.5j).sum(-1).exp() @ w
+
+    z, y, w = rand(4, 2, dtype=torch.complex128), rand(5, 2), rand(5, dtype=torch.complex128)
+    assert_close(lazy(z, y, w), (z.conj() @ (0.5j * y).T).exp() @ w)
+    assert gradcheck(lazy, (z, y, w), fast_mode=True)
+
+
+def test_blocks_transposes_and_tensor_operands_keep_the_graph():
+    x, y, _, scale = arguments()
+    lazy, dense = (scale * Vi(x) | Vj(y)).T, scale * y @ x.T
+    results = [(lazy.dense([3, 0], slice(1, None)), dense[[3, 0], 1:]), (y.T @ lazy, y.T @ dense)]
+    for pair in results:
+        assert_close(*pair)
+        gradients = [torch.autograd.grad(r.sum(), (x, y, scale), retain_graph=True) for r in pair]
+        assert_close(*gradients)
+
+
+def test_lists_floats_and_integers_take_the_dtype_of_the_tensors():
+    x = torch.rand(4, 2)
+    lazy = Vi(x) * [1, 0.5] + Vj(torch.arange(3)) * 0.25 + np.arange(2)
+    assert lazy.dtype == torch.float32
+    expected = x[:, None] * torch.tensor([1, 0.5]) + torch.arange(3)[:, None] / 4 + torch.arange(2)
+    torch.testing.assert_close(lazy.dense(), expected)
+    with pytest.raises(kreduce.DTypeError, match=r"mix float32 and float64.*\.float\(\)"):
+        lazy + Vi(x.double())
+    with pytest.raises(kreduce.DTypeError, match=r"bfloat16.*\.to\(torch.float32\)"):
+        Vi(x.bfloat16())
+
+
+@pytest.mark.parametrize(
+    ("make", "options"), [(kreduce, {"tolerance": 1e-13}), (keops, {"eps": 1e-13})]
+)
+def test_a_solve_has_gradients(make, options):
+    x, b = rand(5, 2), rand(5, 2)
+    lazy = (-make.Vi(x).sqdist(make.Vj(x))).exp().solve(b, alpha=0.5, **options)
+    gram = (-(x[:, None] - x).square().sum(-1)).exp()
+    dense = torch.linalg.solve(gram + 0.5 * torch.eye(5), b)
+    results = [(r, *torch.autograd.grad(r.square().sum(), (x, b))) for r in (lazy, dense)]
+    torch.testing.assert_close(*results, rtol=1e-8, atol=1e-10)
+
+
+def test_genred_keeps_gradients_through_ranges_a_wide_accumulator_and_out():
+    op = keops.Genred("x|y", ["x=Vi(2)", "y=Vj(2)"], axis=1, dtype_acc="float64")
+    x, y, out = rand(4, 2, dtype=torch.float32), torch.rand(5, 2), torch.empty(4, 1)
+    result = op(x, y, ranges=RANGES, out=out)
+    assert result is out
+    torch.testing.assert_close(result, (x @ y.T * MASK).sum(1, keepdim=True))
+    torch.testing.assert_close(torch.autograd.grad(result.sum(), x)[0], MASK.float() @ y)
+
+
+def test_a_missing_neighbour_of_a_tensor_has_index_0():
+    x, y, *_ = arguments()
+    function, out = keops.Vi(0, 2).sqdist(keops.Vj(1, 2)).argKmin(4, dim=1), torch.empty(4, 4)
+    expected = torch.cdist(x, y).where(MASK, torch.inf).argsort(1)[:, :4]
+    expected[:, 3] = 0
+    assert torch.equal(function(x, y, ranges=RANGES, out=out), expected)
+    assert torch.equal(out, expected.float())
+
+
+def test_the_cluster_functions_agree_with_those_on_arrays():
+    x, weights = rand(40, 2), rand(40)
+    arrays = [tensor.detach().numpy() for tensor in (x, weights)]
+    labels = cluster.grid_cluster(x, 0.3)
+    assert labels.dtype == torch.int32
+    assert labels.tolist() == cluster.grid_cluster(arrays[0] - arrays[0].min(0), 0.3).tolist()
+    summary = cluster.cluster_ranges_centroids(x, labels, weights)
+    expected = cluster.cluster_ranges_centroids(arrays[0], labels.numpy(), arrays[1])
+    assert_close(summary, tuple(map(torch.tensor, expected)))
+    keep = torch.cdist(summary[1], summary[1]) < 0.4
+    ranges = cluster.from_matrix(summary[0], summary[0], keep)
+    x, labels = cluster.sort_clusters(x, labels)
+    lazy = keops.Vi(x) | keops.Vj(x)
+    assert_close(lazy.sum(0, ranges=ranges)[:, 0], (x @ x.T * keep[labels][:, labels]).sum(0))
