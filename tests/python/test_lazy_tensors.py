@@ -297,8 +297,9 @@ def test_solve_takes_a_hermitian_matrix(rng):
 
 def test_a_solve_that_falls_short_warns(rng):
     x = rng.random((50, 2))
-    with pytest.warns(RuntimeWarning, match="fell short"):
+    with pytest.warns(RuntimeWarning, match="fell short") as caught:
         kernel(x, x)[0].solve(x, alpha=1e-3, tolerance=1e-30, max_iterations=1)
+    assert caught[0].filename == __file__
 
 
 X, Y = np.ones((4, 3)), np.ones((5, 3))

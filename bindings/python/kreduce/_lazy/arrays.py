@@ -9,7 +9,7 @@ import numpy as np
 
 from .._convert import _as_array
 from .._declarations import DEVICE_CPU
-from .._device_array import DeviceArray, view
+from .._device_array import LEGACY_STREAM, DeviceArray, borrow, view
 from .._errors import DTypeError, ShapeError, UnsupportedError
 from .._tensors import is_tensor
 
@@ -53,6 +53,8 @@ def adopt(value: Any) -> Adopted:
         is_plain = isinstance(value, list | tuple | Number | np.generic)
         if is_plain or not _is_on_gpu(value):
             value = _as_array("this operand", value)
+        elif not hasattr(value, "reshape"):
+            value = borrow("this operand", value, LEGACY_STREAM)
         if is_plain and value.dtype.kind in "fc":
             value = value.astype(complex if value.dtype.kind == "c" else float)
     kind = _kinds.get(value.dtype)
@@ -84,6 +86,8 @@ def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
     """A new view, even if the shape is the same."""
     if tuple(array.shape) == shape:
         return reshaped(array, shape) if isinstance(array, DeviceArray) else array[...]
+    if isinstance(array, DeviceArray):
+        raise UnsupportedError(f"a DeviceArray is not broadcast: give it the shape {shape}")
     return array.expand(shape) if is_tensor(array) else np.broadcast_to(array, shape)
 
 
@@ -92,6 +96,12 @@ def cast(array: Any, bits: int) -> Any:
         return array.float() if bits == 32 else array.double()
     # The library says what is wrong with a DeviceArray.
     return array if isinstance(array, DeviceArray) else array.astype(f"float{bits}", copy=False)
+
+
+def rows_of(array: Any, key: Any) -> Any:
+    if isinstance(array, DeviceArray):
+        raise UnsupportedError("a DeviceArray cannot be sliced: slice the array that it came from")
+    return array[..., key, :]
 
 
 def as_real(array: Any) -> Any:

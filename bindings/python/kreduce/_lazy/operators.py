@@ -11,6 +11,7 @@ import numpy as np
 
 from .._errors import ArgumentError, ShapeError, UnsupportedError
 from .._library import integer
+from .arrays import rows_of
 from .expression import Expression
 from .graph import COLUMNS, PARAMETER, ROWS, Input, Node, with_inputs
 
@@ -392,7 +393,7 @@ class Operators(Expression):
         def sliced(node: Input) -> Node:
             if node.category not in keys:
                 return node
-            array = node.array[..., keys[node.category], :]
+            array = rows_of(node.array, keys[node.category])
             if len(array.shape) != len(node.array.shape):
                 raise ArgumentError("rows and columns are taken by a slice or a list of indices")
             sizes[node.category] = array.shape[-2]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -16,6 +15,7 @@ from .compiling import outside_graphs
 from .expression import Expression
 from .graph import COLUMNS, PARAMETER, ROWS, Input, Program, flatten, reduction_of
 from .operators import Operators
+from .warning import warn
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -199,7 +199,7 @@ class LazyTensor(Operators):
         if full_output:
             return dataclasses.replace(result, solution=solution)
         if not result.converged:
-            warnings.warn(f"the solve fell short: {result.message}", RuntimeWarning, stacklevel=2)
+            warn(f"the solve fell short: {result.message}")
         return solution
 
     def _as_input(self) -> Input:

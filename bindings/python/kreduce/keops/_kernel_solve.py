@@ -3,12 +3,12 @@
 import functools
 import math
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._lazy.arrays import adopt, cast
 from .._lazy.compiling import outside_graphs
+from .._lazy.warning import warn
 from .._reduction import Reduction
 from .._solve import position_of, solve
 from .._tensors import is_tensor
@@ -98,7 +98,7 @@ class KernelSolve:
         run = functools.partial(solve, self._op)
         result = run_placed(run, wide or arrays, backend, device_id, **options)
         if not result.converged and not result.residual <= _ACCEPTABLE[adopt(result.solution).bits]:
-            warnings.warn(f"the solve fell short: {result.message}", RuntimeWarning, stacklevel=3)
+            warn(f"the solve fell short: {result.message}")
         return result.solution if wide is None else cast(result.solution, 32)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from inspect import Parameter
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ArgumentError, ShapeError
@@ -48,12 +49,15 @@ def _taking(method: Callable[..., Any], parameters: str) -> Any:
         return method(self, **dict(zip(in_order, args, strict=False)), **renamed)
 
     adapted.__name__, adapted.__doc__ = method.__name__, method.__doc__
-    adapted.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [
-            inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-            for name in ["self", *names]
-        ]
-    )
+    own = inspect.signature(method).parameters
+    shown = [
+        Parameter(
+            name, Parameter.POSITIONAL_OR_KEYWORD, default=getattr(own.get(ours), "default", None)
+        )
+        for name, ours in {"self": "self", **names}.items()
+    ]
+    shown += [Parameter("kwargs", Parameter.VAR_KEYWORD)] * ("options" in own)
+    vars(adapted)["__signature__"] = inspect.Signature(shown)
     return adapted
 
 
@@ -390,8 +394,9 @@ class GenericLazyTensor(_Native):
 
     def matvec(self, v: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         """``self @ v``. The product with one vector is flat, even in a batch."""
-        product = super().matvec(v, **kwargs)
-        return product.reshape(-1) if self._frame.batch and len(v.shape) == 1 else product
+        if len(getattr(v, "shape", ())) == 1:
+            return super().matvec(v[:, None], **kwargs).reshape(-1)
+        return super().matvec(v, **kwargs)
 
     __matmul__ = matvec
 

@@ -1,10 +1,10 @@
 """Turns the `backend` and `device_id` of KeOps into kreduce's `devices`."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._errors import DeviceError, OptionError
+from .._lazy.warning import warn
 from .._library import c, call_for_text, integer
 from .._options import current_defaults
 from ._settings import assigned, has_gpu
@@ -48,5 +48,5 @@ def run_placed(
             return run(*arrays, devices=gpu, **options)
         except DeviceError as error:  # as when there is a driver but no NVRTC
             _failed.add(gpu)
-            warnings.warn(f"using the CPU, since {gpu} failed: {error}", RuntimeWarning, 4)
+            warn(f"using the CPU, since {gpu} failed: {error}")
     return run(*arrays, **options)

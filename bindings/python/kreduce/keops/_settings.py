@@ -62,7 +62,12 @@ def get_build_folder() -> str:
     return settings()["cache_dir"]
 
 
-def set_build_folder(path: str | os.PathLike[str] | None = None, **unused: bool) -> None:
+def set_build_folder(
+    path: str | os.PathLike[str] | None = None,
+    read_save_file: bool = False,
+    write_save_file: bool = True,
+    reset_all: bool = True,
+) -> None:
     """Moves kreduce's cache folder for this process. None restores the default."""
     if path:
         os.makedirs(path, exist_ok=True)
