@@ -7,6 +7,7 @@
 #include "api/guard.h"
 #include "api/model_handle.h"
 #include "api/report_handle.h"
+#include "solve/gp_variance.h"
 #include "solve/model_bytes.h"
 #include "solve/predict_mean.h"
 
@@ -53,7 +54,10 @@ solve::Report predict_with(const Model& model, const kr_buffer* x, const kr_buff
   report.converged = 1;
   report.iterations = 0;
   report.message = "a mean takes no iterations";
-  if (variance != nullptr) fail(KR_ERR_UNSUPPORTED, "variances are not implemented");
+  if (variance != nullptr) {
+    const solve::SolverCall::Part part(call, 0.0, 0.99);
+    report = solve::predict_variance(call, model, points, outputs[1]);
+  }
   solve::predict_mean(call, model, points, outputs[0]);
   return report;
 }

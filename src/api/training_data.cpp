@@ -53,4 +53,13 @@ std::vector<Tensor> TrainingData::tensors() const {
   return all;
 }
 
+void TrainingData::require_finite(solve::SolverCall& call) const {
+  call.require_finite(x, "x");
+  call.require_finite(y, "y");
+  for (size_t k = 0; k < parameters.size(); ++k) {
+    if (parameters[k].data == nullptr) continue;
+    call.require_finite(parameters[k], "the parameter " + kernel.inputs()[2 + k].name);
+  }
+}
+
 }  // namespace kr

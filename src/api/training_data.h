@@ -7,6 +7,7 @@
 
 #include "api/buffer.h"
 #include "plan/plan.h"
+#include "solve/solver_call.h"
 
 namespace kr {
 
@@ -22,6 +23,9 @@ class TrainingData {
 
   // x, y and the parameters that are present.
   std::vector<Tensor> tensors() const;
+
+  // Throws KR_ERR_NOT_FINITE for any of those.
+  void require_finite(solve::SolverCall& call) const;
 
   const Plan& kernel;
   Tensor x;  // [N, D], with N > 0

@@ -53,8 +53,8 @@ int64_t Kernel::parameter_components() const {
 void Kernel::set_parameters(std::span<const Tensor> values) {
   std::vector<double> components;
   for (const Tensor& value : values) {
-    const Matrix<double> fetched = call_.fetch_matrix(value);
-    components.insert(components.end(), fetched.data, fetched.data + value.shape.count());
+    const std::vector<double> fetched = call_.fetch_vector(value);
+    components.insert(components.end(), fetched.begin(), fetched.end());
   }
   set_parameters(components);
 }
@@ -148,8 +148,8 @@ std::vector<double> Kernel::gradient(const Tensor& x, const Tensor& weights) {
     }
     const OwnedTensor part(call_.memory, x.dtype, tensors[input].shape);
     call_.run(dense_gradients_.at(input), tensors, nullptr, part);
-    const Matrix<double> values = call_.fetch_matrix(part);
-    total.insert(total.end(), values.data, values.data + values.rows);
+    const std::vector<double> values = call_.fetch_vector(part);
+    total.insert(total.end(), values.begin(), values.end());
   }
   return total;
 }

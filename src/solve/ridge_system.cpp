@@ -183,6 +183,19 @@ void RidgeSystem::precondition(Columns r, Columns out) {
   if (factor_.rows > 0) solve_factored(call_, factor(), out);
 }
 
+double RidgeSystem::residual(Columns b, Columns x) {
+  const Matrix<double> errors(call_.memory, b.rows, b.columns);
+  apply(x, errors);
+  for (int64_t k = 0; k < b.rows * b.columns; ++k) errors.data[k] -= b.data[k];
+  const std::vector<double> squares = column_products(call_, errors, errors);
+  const std::vector<double> sizes = column_products(call_, b, b);
+  double most = 0;
+  for (int64_t j = 0; j < b.columns; ++j) {
+    if (sizes[j] > 0) most = std::max(most, squares[j] / sizes[j]);
+  }
+  return std::sqrt(most);
+}
+
 Report RidgeSystem::solve(Columns b, Columns x, StoppingRule rule, std::vector<Recurrence>* trail) {
   Report report = conjugate_gradients(call_, *this, b, x, rule, trail);
   report.preconditioner_rank =

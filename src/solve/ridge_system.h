@@ -30,6 +30,9 @@ class RidgeSystem final : public LinearSystem {
   // Conjugate gradients, with the preconditioner's figures in the report.
   Report solve(Columns b, Columns x, StoppingRule rule, std::vector<Recurrence>* trail = nullptr);
 
+  // The largest |b - Ax| / |b| of any column.
+  double residual(Columns b, Columns x);
+
   const LowRankPreconditioner& low_rank() const { return *low_rank_; }
   Columns factor() const { return factor_; }
   double jitter() const { return jitter_; }

@@ -46,6 +46,12 @@ void refuse_overlap(std::span<const Tensor> inputs, std::span<const Tensor> outp
   }
 }
 
+Tensor packed_on(double* data, const Shape& shape) {
+  Tensor tensor = packed_tensor(Dtype::Float64, shape);
+  tensor.data = reinterpret_cast<std::byte*>(data);
+  return tensor;
+}
+
 // visit(position, a, b) for matching elements of two host tensors, in row-major order.
 template <class A, class B, class Visit>
 void for_each_element(const Tensor& a, const Tensor& b, const Visit& visit) {
@@ -151,10 +157,18 @@ OwnedTensor SolverCall::fetch(const Tensor& from, Dtype dtype) {
 Matrix<double> SolverCall::fetch_matrix(const Tensor& from) {
   const int64_t columns = from.shape.ndim < 2 ? 1 : from.shape[from.shape.ndim - 1];
   Matrix<double> matrix(memory, from.shape.count() / std::max<int64_t>(columns, 1), columns);
-  Tensor target = packed_tensor(Dtype::Float64, from.shape);
-  target.data = matrix.tensor().data;
-  copy(target, from);
+  copy(packed_on(matrix.data, from.shape), from);
   return matrix;
+}
+
+std::vector<double> SolverCall::fetch_vector(const Tensor& from) {
+  std::vector<double> values(from.shape.count());
+  copy(packed_on(values.data(), from.shape), from);
+  return values;
+}
+
+void SolverCall::store_vector(const Tensor& to, std::span<const double> values) {
+  copy(to, packed_on(const_cast<double*>(values.data()), to.shape));
 }
 
 OwnedTensor SolverCall::gather(const Tensor& from, std::span<const int64_t> rows) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/function_ref.h"
 #include "base/progress.h"
@@ -41,6 +42,9 @@ class SolverCall {
   OwnedTensor fetch(const Tensor& from, Dtype dtype);
   // The same as a matrix. The last axis gives the columns, or a vector is one column.
   Matrix<double> fetch_matrix(const Tensor& from);
+  // The elements of a small tensor, in row-major order.
+  std::vector<double> fetch_vector(const Tensor& from);
+  void store_vector(const Tensor& to, std::span<const double> values);
   // The rows of a tensor [rows, columns] with these numbers.
   OwnedTensor gather(const Tensor& from, std::span<const int64_t> rows);
 

@@ -1,0 +1,107 @@
+#include <kreduce/kreduce.h>
+
+#include <memory>
+#include <optional>
+
+#include "api/call_options.h"
+#include "api/guard.h"
+#include "api/model_handle.h"
+#include "api/report_handle.h"
+#include "api/training_data.h"
+#include "solve/gp_fit.h"
+#include "solve/gp_likelihood.h"
+
+namespace kr {
+namespace {
+
+Tensor read_noise(const TrainingData& data, const kr_buffer& buffer) {
+  const Tensor noise = data.read(buffer, {"", "the noise"});
+  const int64_t n = data.x.shape[0];
+  if (noise.shape.count() != 1 && noise.shape != Shape{1, {n}} &&
+      noise.shape != solve::matrix_shape(n, 1)) {
+    fail(KR_ERR_SHAPE, "the noise has shape ", to_string(noise.shape),
+         " but must hold one variance, or one for each of the ", n, " points");
+  }
+  return noise;
+}
+
+std::vector<Tensor> read_gradients(const TrainingData& data, const Tensor& noise,
+                                   const kr_buffer* buffers) {
+  std::vector<Tensor> gradients;
+  for (size_t k = 0; buffers != nullptr && k <= data.parameters.size(); ++k) {
+    const bool last = k == data.parameters.size();
+    const std::string name = last ? "the noise" : data.kernel.inputs()[2 + k].name;
+    const Shape& shape = last ? noise.shape : data.parameters[k].shape;
+    gradients.push_back(data.read(buffers[k], {"the gradient in ", name}));
+    if (gradients[k].shape == shape) continue;
+    fail(KR_ERR_SHAPE, "the gradient in ", name, " has shape ", to_string(gradients[k].shape),
+         " but must have shape ", to_string(shape));
+  }
+  return gradients;
+}
+
+solve::Report gp_likelihood(const TrainingData& data, const Tensor& noise,
+                            std::span<const Tensor> gradients, const CallOptions& options) {
+  std::vector<Tensor> inputs = data.tensors();
+  inputs.push_back(noise);
+  solve::SolverCall call(options.values(), options.solver(), inputs, gradients);
+  data.require_finite(call);
+  solve::Kernel kernel(call, data.kernel);
+  kernel.set_parameters(data.parameters);
+  const auto values = kernel.parameter_values();
+  const solve::Hyperparameters at{{values.begin(), values.end()}, solve::fetch_noise(call, noise)};
+  const solve::Matrix<double> y = call.fetch_matrix(data.y);
+  solve::Hyperparameters gradient;
+  solve::Report report = solve::GpLikelihood(call, kernel, data.x, y, call.solver.method)
+                             .evaluate(at, gradients.empty() ? nullptr : &gradient);
+  gradient.parameters.insert(gradient.parameters.end(), gradient.noise.begin(),
+                             gradient.noise.end());
+  std::span<const double> rest = gradient.parameters;
+  for (const Tensor& output : gradients) {
+    call.store_vector(output, rest.first(output.shape.count()));
+    rest = rest.subspan(output.shape.count());
+  }
+  return report;
+}
+
+}  // namespace
+}  // namespace kr
+
+kr_status kr_gp_likelihood(const kr_plan* kernel, const kr_buffer* x, const kr_buffer* y,
+                           const kr_buffer* parameters, int64_t n_parameters,
+                           const kr_buffer* noise, double* log_likelihood,
+                           const kr_buffer* gradients, const kr_options* options,
+                           kr_report** report, kr_error** error) {
+  return kr::guarded(error, [&](kr::FloatEnvironment& environment) {
+    kr::ReportSlot slot(report);
+    double& result = *kr::required(log_likelihood, "log_likelihood");
+    const kr::TrainingData data(kernel, x, y, parameters, n_parameters);
+    const kr::Tensor variances = kr::read_noise(data, *kr::required(noise, "noise"));
+    kr::solve::Report found = kr::gp_likelihood(
+        data, variances, kr::read_gradients(data, variances, gradients), {options, environment});
+    result = found.log_likelihood;
+    slot.give(std::move(found));
+  });
+}
+
+kr_status kr_gp_fit(const kr_plan* kernel, const kr_buffer* x, const kr_buffer* y,
+                    const kr_buffer* parameters, int64_t n_parameters, const kr_buffer* noise,
+                    const kr_options* options, kr_model** model, kr_report** report,
+                    kr_error** error) {
+  return kr::guarded(error, [&](kr::FloatEnvironment& environment) {
+    kr::store_if_wanted(model, nullptr);
+    kr::ReportSlot slot(report);
+    kr_model*& result = kr::result_slot(model, "model");
+    const kr::TrainingData data(kernel, x, y, parameters, n_parameters, true);
+    std::vector<kr::Tensor> inputs = data.tensors();
+    if (noise != nullptr) inputs.push_back(kr::read_noise(data, *noise));
+    const kr::CallOptions given(options, environment);
+    kr::solve::SolverCall call(given.values(), given.solver(), inputs, {});
+    data.require_finite(call);
+    kr::Model fitted(kr::ModelKind::GaussianProcess, data.kernel.recipe());
+    kr::solve::Report found = kr::solve::fit_gp(call, fitted, data.x, data.y, data.parameters,
+                                                noise == nullptr ? nullptr : &inputs.back());
+    result = new kr_model(std::move(fitted));
+    slot.give(std::move(found));
+  });
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "solve/model.h"
+#include "solve/report.h"
+#include "solve/solver_call.h"
+
+namespace kr::solve {
+
+// Fills an empty model of a Gaussian process. Each value that the option `fixed` does not name is
+// multiplied by a fitted positive factor; a noise for each point shares one. Parameters without
+// data, and a null noise, start where starting_values says.
+Report fit_gp(SolverCall& call, Model& model, const Tensor& x, const Tensor& y,
+              std::span<const Tensor> parameters, const Tensor* noise);
+
+}  // namespace kr::solve

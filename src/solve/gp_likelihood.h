@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/error.h"
+#include "solve/kernel.h"
+#include "solve/ridge_system.h"
+
+namespace kr::solve {
+
+// Up to here a factor and its inverse take no longer than the iterations would.
+constexpr int64_t kMostExactPoints = 2500;
+
+struct Hyperparameters {
+  std::vector<double> parameters;  // every component, in order
+  std::vector<double> noise;       // one variance, or one for each point
+};
+
+// The matrix of a kernel on points x, for products with `width` columns.
+class KernelMatrix : public PlanMatrix {
+ public:
+  // It follows the kernel's parameters until they are set again.
+  KernelMatrix(SolverCall& call, Kernel& kernel, const Tensor& x, int64_t width);
+};
+
+// The log marginal likelihood of a Gaussian process with zero mean, summed over the targets.
+// It is exact, and in float64, where the method allows a Cholesky factor. Otherwise the
+// log-determinant and its gradient are estimated from random probes.
+class GpLikelihood {
+ public:
+  GpLikelihood(SolverCall& call, Kernel& kernel, const Tensor& x, Columns y, Method method);
+
+  // The report has log_likelihood and standard_error. `gradient` may be null.
+  Report evaluate(const Hyperparameters& at, Hyperparameters* gradient);
+
+  // weights = inverse(K + noise) y
+  Report solve_weights(const Hyperparameters& at, Columns weights);
+
+ private:
+  Report factorised(std::span<const double> noise, Hyperparameters* gradient);
+  Report estimated(std::span<const double> noise, Hyperparameters* gradient);
+  double log_density(Columns weights, double log_determinant) const;
+  double likelihood_tolerance(const RidgeSystem& system) const;
+
+  SolverCall& call_;
+  Kernel& kernel_;
+  Columns y_;
+  bool exact_;
+  OwnedTensor widened_;
+  Tensor x_;
+};
+
+// Whether an evaluation failed because of its hyperparameters, so that a search may try others.
+inline bool rules_out_values(const Error& error) {
+  return error.status() == KR_ERR_INDEFINITE || error.status() == KR_ERR_NOT_FINITE;
+}
+
+// Throws KR_ERR_NOT_FINITE or KR_ERR_ARGUMENT unless it holds variances.
+std::vector<double> fetch_noise(SolverCall& call, const Tensor& noise);
+
+}  // namespace kr::solve

@@ -1,0 +1,114 @@
+#include "solve/gp_variance.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "solve/dense.h"
+#include "solve/gp_likelihood.h"
+
+namespace kr::solve {
+namespace {
+
+// Every test point is a right-hand side, so a factor pays far beyond the size where it does for one
+// solve. At this size its triangle takes 1 GiB.
+constexpr int64_t kMostFactorisedPoints = 16384;
+constexpr double kTypicalIterations = 30;
+
+// Test points at a time, for a factor and for conjugate gradients.
+constexpr int64_t kFactorisedWidth = 512;
+constexpr int64_t kIteratedWidth = 64;
+
+bool factor_pays(SolverCall& call, Kernel& kernel, const Tensor& points, int64_t tests) {
+  if (call.solver.method != Method::Auto) return call.solver.method == Method::Cholesky;
+  const int64_t n = points.shape[0];
+  if (n > kMostFactorisedPoints || RidgeSystem::factor_bytes(n) > call.memory.available() / 2) {
+    return false;
+  }
+  const KernelMatrix matrix(call, kernel, points, std::min(tests, kIteratedWidth));
+  const auto size = static_cast<double>(n);
+  const auto rounds = static_cast<double>(ceil_div(tests, kIteratedWidth));
+  return n <= kMostExactPoints || size * size * (size / 3 + static_cast<double>(tests)) <
+                                      kTypicalIterations * rounds * matrix.product_cost();
+}
+
+// k' inverse(A) k for each column k. With a solution s, 2 k's - s'As is right to second order, and
+// errs towards a larger variance.
+std::vector<double> explained_by_iterations(SolverCall& call, RidgeSystem& system, Columns cross,
+                                            StoppingRule rule, Report& report) {
+  const Matrix<double> solved(call.memory, cross.rows, cross.columns);
+  report.include(system.solve(cross, solved, rule));
+  const Matrix<double> image(call.memory, cross.rows, cross.columns);
+  system.apply(solved, image);
+  std::vector<double> explained = column_products(call, cross, solved);
+  const std::vector<double> energies = column_products(call, image, solved);
+  for (int64_t j = 0; j < cross.columns; ++j) explained[j] = 2 * explained[j] - energies[j];
+  return explained;
+}
+
+}  // namespace
+
+Report predict_variance(SolverCall& call, const Model& model, const Tensor& x,
+                        const Tensor& variance) {
+  Report report = Report::exact("exact, by Cholesky factorisation");
+  const int64_t tests = x.shape[0];
+  if (tests == 0) return report;
+  Kernel kernel(call, model.kernel());
+  kernel.set_parameters(model.parameters());
+  Tensor points = model.array("points");
+  const int64_t n = points.shape[0];
+  const bool exact = factor_pays(call, kernel, points, tests);
+  OwnedTensor widened;
+  if (exact && points.dtype != Dtype::Float64)
+    points = widened = call.fetch(points, Dtype::Float64);
+  const Dtype dtype = points.dtype;
+
+  // Widths are powers of 2, so that few kernels are compiled. Columns beyond the points are 0.
+  const auto affordable = static_cast<uint64_t>(call.memory.available() / (256 * n));
+  const auto width = static_cast<int64_t>(
+      std::min<uint64_t>({std::bit_ceil<uint64_t>(tests), std::bit_floor(affordable | 1U),
+                          static_cast<uint64_t>(exact ? kFactorisedWidth : kIteratedWidth)}));
+  KernelMatrix matrix(call, kernel, points, exact ? 1 : width);
+  RidgeSystem system(call, matrix, fetch_noise(call, model.array("noise")));
+  const StoppingRule rule = StoppingRule::of(call, dtype == Dtype::Float32 ? 1e-4 : 1e-6);
+  if (exact) {
+    system.factorise();
+    report.jitter = system.jitter();
+  } else {
+    system.approximate(rule.tolerance);
+  }
+
+  const Tensor* scale = model.find("target_scale");
+  const std::vector<double> scales =
+      scale == nullptr ? std::vector<double>(variance.shape[1], 1) : call.fetch_vector(*scale);
+  for (int64_t begin = 0; begin < tests; begin += width) {
+    const SolverCall::Part part(call, begin / width, ceil_div(tests, width));
+    const int64_t count = std::min(width, tests - begin);
+    const OwnedTensor at = call.fetch(rows_of(x, begin, count), dtype);
+    const OwnedTensor priors(call.memory, dtype, matrix_shape(count, 1));
+    kernel.diagonal(at, priors);
+    const Matrix<double> cross(call.memory, n, width);
+    {
+      const OwnedTensor block(call.memory, dtype, matrix_shape(n, count));
+      kernel.block(points, at, block);
+      call.copy(cross.column_range(0, count).tensor(), block);
+    }
+    call.require_finite(cross.tensor(), "the kernel between the model's points and x");
+    call.require_finite(priors, "the kernel at x");
+    if (exact) solve_lower(call, system.factor(), cross.column_range(0, count));
+    const std::vector<double> explained =
+        exact ? column_products(call, cross, cross)
+              : explained_by_iterations(call, system, cross, rule, report);
+    const std::vector<double> prior = call.fetch_vector(priors);
+    const Matrix<double> values(call.memory, count, std::ssize(scales));
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t t = 0; t < values.columns; ++t) {
+        values(i, t) = std::max(prior[i] - explained[i], 0.0) * scales[t] * scales[t];
+      }
+    }
+    call.copy(rows_of(variance, begin, count), values.tensor());
+    call.advance_to(1);
+  }
+  return report;
+}
+
+}  // namespace kr::solve

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/function_ref.h"
+
+namespace kr::solve {
+
+// A function's value and gradient at a point. Both may be estimates.
+struct Sample {
+  std::vector<double> point;
+  double value = 0;
+  double standard_error = 0;
+  std::vector<double> gradient;
+};
+
+struct Bounds {
+  double lowest;
+  double highest;
+};
+
+enum class Ascent : uint8_t { Converged, Capped, Blocked };
+
+struct Summit {
+  Sample sample;
+  int64_t steps = 0;
+  Ascent outcome = Ascent::Capped;
+};
+
+// No sample means that the function cannot be evaluated there. `steps` have been taken so far.
+using Objective = FunctionRef<std::optional<Sample>(std::vector<double> point, int64_t steps)>;
+
+// Maximises a log-likelihood by L-BFGS within a box, over variables that vary by about 1, as
+// logarithms do. It stops once a step gains nothing of statistical meaning.
+Summit maximise(Objective objective, Sample start, std::span<const Bounds> box, int64_t most_steps);
+
+}  // namespace kr::solve
