@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kreduce/kreduce.h>
+#include <kreduce/transport.h>
 
 #include <optional>
 
@@ -10,6 +11,7 @@
 
 struct kr_options : kr::Options {
   kr::solve::SolverOptions solver;
+  std::optional<kr_transport> transport;
 };
 
 namespace kr {

@@ -2,11 +2,40 @@
 
 #include <kreduce/kreduce.h>
 
+#include <memory>
+
 #include "api/call_options.h"
+#include "api/collective.h"
 #include "api/guard.h"
 #include "api/model_handle.h"
 #include "api/report_handle.h"
 #include "api/training_data.h"
+#include "plan/recipe_text.h"
+#include "runtime/sharded_run.h"
+
+namespace kr {
+namespace {
+
+// Checks that only the points differ between ranks, and finds this rank's place among them.
+void join_shards(solve::SolverCall& call, const Plan& kernel, solve::NystromProblem& problem) {
+  Shards& shards = *call.shards;
+  shards.require_same("the kernel", to_text(kernel.recipe()));
+  shards.require_same("the dtype and the number of targets",
+                      cat(name_of(problem.y.dtype), " ", problem.y.shape[1]));
+  shards.require_same("the penalty, and how the centres are chosen",
+                      problem.centers
+                          ? cat(problem.penalty)
+                          : cat(problem.penalty, " ", problem.n_centers, " ", call.solver.seed));
+  if (problem.centers) require_replicated("centers", *problem.centers, call.options(), shards);
+  for (size_t k = 0; k < problem.parameters.size(); ++k) {
+    require_replicated(cat("the parameter ", kernel.inputs()[k + 2].name), problem.parameters[k],
+                       call.options(), shards);
+  }
+  problem.first_row = shards.sum_before(problem.x.shape[0]);
+}
+
+}  // namespace
+}  // namespace kr
 
 kr_status kr_nystrom_fit(const kr_plan* kernel, const kr_buffer* x, const kr_buffer* y,
                          const kr_buffer* parameters, int64_t n_parameters,
@@ -15,24 +44,30 @@ kr_status kr_nystrom_fit(const kr_plan* kernel, const kr_buffer* x, const kr_buf
                          kr_error** error) {
   return kr::guarded(error, [&](kr::FloatEnvironment& environment) {
     kr::ReportSlot slot(report);
-    kr_model*& result = kr::result_slot(model, "model");
-    const kr::TrainingData data(kernel, x, y, parameters, n_parameters);
-    kr::solve::NystromProblem problem = {.x = data.x,
-                                         .y = data.y,
-                                         .parameters = data.parameters,
-                                         .centers = std::nullopt,
-                                         .n_centers = n_centers,
-                                         .penalty = penalty};
-    std::vector<kr::Tensor> inputs = data.tensors();
-    if (centers != nullptr) {
-      problem.centers = inputs.emplace_back(data.read(*centers, {"", "centers"}));
-      kr::check_points(inputs.back(), "centers", data.x.shape[1]);
-    }
-    const kr::CallOptions chosen(options, environment);
-    kr::solve::SolverCall call(chosen.values(), chosen.solver(), inputs, {});
-    kr::Model fitted(kr::ModelKind::Nystrom, data.kernel.recipe());
-    kr::solve::Report outcome = kr::solve::fit_nystrom(call, problem, fitted);
-    result = new kr_model(std::move(fitted));
+    std::unique_ptr<kr_model> fitted;
+    kr::solve::Report outcome;
+    kr::collectively(options, [&](kr::Shards* shards) {
+      kr::result_slot(model, "model");
+      const kr::TrainingData data(kernel, x, y, parameters, n_parameters, false, shards != nullptr);
+      kr::solve::NystromProblem problem = {.x = data.x,
+                                           .y = data.y,
+                                           .parameters = data.parameters,
+                                           .centers = std::nullopt,
+                                           .n_centers = n_centers,
+                                           .penalty = penalty};
+      std::vector<kr::Tensor> inputs = data.tensors();
+      if (centers != nullptr) {
+        problem.centers = inputs.emplace_back(data.read(*centers, {"", "centers"}));
+        kr::check_points(inputs.back(), "centers", data.x.shape[1]);
+      }
+      const kr::CallOptions chosen(options, environment);
+      kr::solve::SolverCall call(chosen.values(), chosen.solver(), inputs, {}, shards);
+      if (shards != nullptr) kr::join_shards(call, data.kernel, problem);
+      kr::Model made(kr::ModelKind::Nystrom, data.kernel.recipe());
+      outcome = kr::solve::fit_nystrom(call, problem, made);
+      fitted = std::make_unique<kr_model>(std::move(made));
+    });
+    *model = fitted.release();
     slot.give(std::move(outcome));
   });
 }

@@ -10,10 +10,12 @@
 
 #include "api/buffer.h"
 #include "api/call_options.h"
+#include "api/collective.h"
 #include "api/guard.h"
 #include "api/plan_buffers.h"
 #include "api/plan_handle.h"
 #include "api/ranges_handle.h"
+#include "runtime/sharded_run.h"
 
 using kr::guarded;
 using kr::plan_of;
@@ -31,6 +33,14 @@ auto on_buffers(Action action, decltype(&to_tensor) convert, const Plan& plan,
   const std::span<const Tensor> all = tensors;
   return action(plan, all.first(n_inputs), ranges == nullptr ? nullptr : &ranges->ranges,
                 all.last(n_outputs), options.values());
+}
+
+// run, or run_sharded if there are shards.
+auto run_across(Shards* shards) {
+  return [shards](const auto&... arguments) {
+    if (shards == nullptr) return run(arguments...);
+    run_sharded(arguments..., *shards);
+  };
 }
 
 Dtype float_of(int32_t bits) {
@@ -59,8 +69,10 @@ kr_status kr_plan_run(const kr_plan* plan, const kr_buffer* inputs, int64_t n_in
                       const kr_ranges* ranges, const kr_buffer* outputs, int64_t n_outputs,
                       const kr_options* options, kr_error** error) {
   return guarded(error, [&](kr::FloatEnvironment& environment) {
-    kr::on_buffers(kr::run, kr::to_tensor, plan_of(plan), inputs, n_inputs, ranges, outputs,
-                   n_outputs, {options, environment});
+    kr::collectively(options, [&](kr::Shards* shards) {
+      kr::on_buffers(kr::run_across(shards), kr::to_tensor, plan_of(plan), inputs, n_inputs, ranges,
+                     outputs, n_outputs, {options, environment});
+    });
   });
 }
 
@@ -98,8 +110,10 @@ kr_status kr_reduce(const char* formula, const char* aliases, const char* reduct
                     const kr_ranges* ranges, const kr_buffer* outputs, int64_t n_outputs,
                     const kr_options* options, kr_error** error) {
   return guarded(error, [&](kr::FloatEnvironment& environment) {
-    const kr::Plan plan(kr::make_recipe(formula, aliases, reduction, axis, k, formula2));
-    kr::on_buffers(kr::run, kr::to_tensor, plan, inputs, n_inputs, ranges, outputs, n_outputs,
-                   {options, environment});
+    kr::collectively(options, [&](kr::Shards* shards) {
+      const kr::Plan plan(kr::make_recipe(formula, aliases, reduction, axis, k, formula2));
+      kr::on_buffers(kr::run_across(shards), kr::to_tensor, plan, inputs, n_inputs, ranges, outputs,
+                     n_outputs, {options, environment});
+    });
   });
 }

@@ -8,13 +8,13 @@ namespace kr {
 
 TrainingData::TrainingData(const kr_plan* kernel_plan, const kr_buffer* points,
                            const kr_buffer* targets, const kr_buffer* values, int64_t n_values,
-                           bool parameters_may_be_absent)
+                           bool parameters_may_be_absent, bool is_shard)
     : kernel(required(kernel_plan, "kernel")->plan),
       x(to_tensor(*required(points, "x"), {"", "x"}, Accepts::Floats)),
       y(read(*required(targets, "y"), {"", "y"})) {
   solve::check_kernel(kernel);
   const int64_t dim = kernel.inputs()[0].dim;
-  if (x.shape.ndim != 2 || x.shape[1] != dim || x.shape[0] == 0) {
+  if (x.shape.ndim != 2 || x.shape[1] != dim || (x.shape[0] == 0 && !is_shard)) {
     fail(KR_ERR_SHAPE, "x has shape ", to_string(x.shape), " but must have shape [N, ", dim,
          "], with at least one point");
   }

@@ -15,8 +15,10 @@ namespace kr {
 class TrainingData {
  public:
   // If `parameters_may_be_absent`, one whose data is NULL gives a tensor without data.
+  // One shard of many may have no points.
   TrainingData(const kr_plan* kernel_plan, const kr_buffer* points, const kr_buffer* targets,
-               const kr_buffer* values, int64_t n_values, bool parameters_may_be_absent = false);
+               const kr_buffer* values, int64_t n_values, bool parameters_may_be_absent = false,
+               bool is_shard = false);
 
   // Another buffer of the call, which must have the dtype of x.
   Tensor read(const kr_buffer& buffer, BufferName name) const;
@@ -28,7 +30,7 @@ class TrainingData {
   void require_finite(solve::SolverCall& call) const;
 
   const Plan& kernel;
-  Tensor x;  // [N, D], with N > 0
+  Tensor x;  // [N, D], with N > 0 unless it is a shard
   Tensor y;  // [N, T], with T > 0
   std::vector<Tensor> parameters;
 };

@@ -180,11 +180,13 @@ void keep_least(Ranked* ours, const Ranked* theirs, int64_t k) {
 }
 
 template <class T>
-void finish_sums(const Fold& fold, const Tensor& state, const Tensor& values) {
+void finish_sums(const Fold& fold, const Tensor& state, const Tensor& values,
+                 const Tensor* shifts) {
   StateRow<double> sums(state);
   for_each_row(without_last(state.shape, 1), [&](const BatchIndex& row) {
     sums.load(row);
-    finish_shifted_sums<T>(fold, {sums.cells(), 1}, row_of<T>(&values, row), {});
+    finish_shifted_sums<T>(fold, {sums.cells(), 1}, row_of<T>(&values, row),
+                           row_of<T>(shifts, row));
   });
 }
 
@@ -211,16 +213,17 @@ void finish_selections(const Fold& fold, const Tensor& state, const Tensor* valu
 }
 
 template <class T>
-void finish_rows(const Fold& fold, const Tensor& state, const Tensor* values, const Tensor* indices,
-                 int index_base) {
-  if (fold.selects()) return finish_selections<T>(fold, state, values, indices, index_base);
-  finish_sums<T>(fold, state, *values);
+void finish_rows(const Fold& fold, const Tensor& state, const Tensor* values,
+                 const Tensor* companion, int index_base) {
+  if (fold.selects()) return finish_selections<T>(fold, state, values, companion, index_base);
+  finish_sums<T>(fold, state, *values, companion);
 }
 
 }  // namespace
 
-int64_t state_width(const Plan& plan) {
-  const Fold& fold = fold_of(plan);
+int64_t state_width(const Plan& plan) { return state_width(fold_of(plan)); }
+
+int64_t state_width(const Fold& fold) {
   return fold.sums() ? cell_count(fold) : checked_product(fold.k, 2 * int64_t{fold.term_dim});
 }
 
@@ -250,6 +253,11 @@ void run_to_state(const Plan& plan, std::span<const Tensor> inputs, const Ranges
   Options from_zero = options;
   from_zero.index_base = 0;
   run(unfinished, inputs, ranges, results, from_zero);
+  store_state(fold, results, offset, state);
+}
+
+void store_state(const Fold& fold, std::span<const Tensor> results, int64_t offset,
+                 const Tensor& state) {
   const auto pack = results[0].dtype == Dtype::Float32 ? pack_state<float> : pack_state<double>;
   pack(fold, results, offset, state);
 }
@@ -259,6 +267,10 @@ void merge_states(const Plan& plan, const Tensor& into, const Tensor& from) {
   check_state(plan, from, "the state `from`");
   check_written(into, "the state `into`", from.shape);
   if (overlap(into, from)) fail(KR_ERR_SHAPE, "the two states overlap in memory");
+  merge_states(fold, into, from);
+}
+
+void merge_states(const Fold& fold, const Tensor& into, const Tensor& from) {
   if (fold.sums()) {
     return merge_rows<double>(into, from, [&](double* ours, double* theirs) {
       merge_sums(fold, {ours, 1}, {theirs, 1});
@@ -294,9 +306,13 @@ void finish_state(const Plan& plan, const Tensor& state, std::span<const Tensor>
   if (outputs.size() == 2 && overlap(outputs[0], outputs[1])) {
     fail(KR_ERR_SHAPE, "the two outputs overlap in memory");
   }
-  if (shape.count() == 0) return;
-  const auto finish = outputs[0].dtype == Dtype::Float32 ? finish_rows<float> : finish_rows<double>;
-  finish(fold, state, values, indices, index_base);
+  if (shape.count() > 0) finish_state(fold, state, values, indices, index_base);
+}
+
+void finish_state(const Fold& fold, const Tensor& state, const Tensor* values,
+                  const Tensor* companion, int index_base) {
+  const bool narrow = values != nullptr && values->dtype == Dtype::Float32;
+  (narrow ? finish_rows<float> : finish_rows<double>)(fold, state, values, companion, index_base);
 }
 
 }  // namespace kr

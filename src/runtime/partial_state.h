@@ -25,4 +25,18 @@ void merge_states(const Plan& plan, const Tensor& into, const Tensor& from);
 void finish_state(const Plan& plan, const Tensor& state, std::span<const Tensor> outputs,
                   int index_base);
 
+// The same for one step of a program. These check nothing, and the tensors are on the host.
+
+int64_t state_width(const Fold& fold);
+
+// From the packed results of the unfinished step.
+void store_state(const Fold& fold, std::span<const Tensor> results, int64_t offset,
+                 const Tensor& state);
+
+void merge_states(const Fold& fold, const Tensor& into, const Tensor& from);
+
+// The companion is a selection's indices or a sum's shifts. Only a selection may lack its values.
+void finish_state(const Fold& fold, const Tensor& state, const Tensor* values,
+                  const Tensor* companion, int index_base);
+
 }  // namespace kr

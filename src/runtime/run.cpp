@@ -6,15 +6,17 @@
 #include "runtime/call.h"
 #include "runtime/devices.h"
 #include "runtime/overlap.h"
+#include "runtime/run_steps.h"
 #include "runtime/totals.h"
 #include "runtime/winners.h"
 
 namespace kr {
-namespace {
 
 ArrayId output_array(const Program& program, size_t output) {
   return output == 0 && program.values != kNoArray ? program.values : program.indices;
 }
+
+namespace {
 
 OutputType type_of(const Program& program, const Sizes& sizes, std::span<const Tensor> inputs,
                    ArrayId array) {
@@ -26,6 +28,8 @@ OutputType type_of(const Program& program, const Sizes& sizes, std::span<const T
   checked_product(type.shape.count(), size_of(type.dtype));
   return type;
 }
+
+}  // namespace
 
 void check_outputs(const Plan& plan, const Sizes& sizes, std::span<const Tensor> inputs,
                    std::span<const Tensor> outputs, Mode mode) {
@@ -59,6 +63,8 @@ void check_outputs(const Plan& plan, const Sizes& sizes, std::span<const Tensor>
   }
 }
 
+namespace {
+
 void check_ranges(const Program& program, const Sizes& sizes, const Ranges& ranges) {
   if (program.reduction->family == Family::Store || program.reduction->diagonal) {
     fail(KR_ERR_UNSUPPORTED, program.reduction->entry.name,
@@ -80,6 +86,8 @@ Operand operand_of(const View& view, const Step& step) {
   }
   return operand;
 }
+
+}  // namespace
 
 void run_on_device(Call& call, const Stage& stage, const Ranges* ranges, double share) {
   const Step& step = stage.step;
@@ -106,6 +114,8 @@ void run_on_device(Call& call, const Stage& stage, const Ranges* ranges, double 
   call.run(*stage.routine, job);
 }
 
+namespace {
+
 // Winners are gathered by the host, so all arrays of such a program are kept there.
 bool gathers(const Program& program) { return program.winners != kNoArray; }
 
@@ -124,6 +134,8 @@ Tensor place(Call& call, ArrayId array, Dtype dtype, std::span<const Tensor> out
   return tensor;
 }
 
+}  // namespace
+
 // Steps over all pairs take nearly all of the time.
 double weight_of(const Stage& stage) { return stage.step.domain == Domain::Pairs ? 100 : 1; }
 
@@ -136,6 +148,8 @@ DeviceId home_of(std::span<const Tensor> inputs, std::span<const Tensor> outputs
   }
   return kCpu;
 }
+
+namespace {
 
 // Gives the peak of a rehearsal.
 int64_t perform(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,

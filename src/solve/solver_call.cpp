@@ -90,9 +90,11 @@ int64_t find_not_finite(const Tensor& tensor, double& value) {
 }  // namespace
 
 SolverCall::SolverCall(const Options& options, const SolverOptions& solver_options,
-                       std::span<const Tensor> inputs, std::span<const Tensor> outputs)
+                       std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                       Shards* ranks)
     : solver(solver_options),
       memory(is_cpu_alone(computing_devices(options, inputs, outputs)) ? options.memory_budget : 0),
+      shards(ranks),
       options_(options),
       progress_(options.progress, options.progress_data) {
   refuse_overlap(inputs, outputs);

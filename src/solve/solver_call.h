@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -11,6 +10,7 @@
 #include "plan/plan.h"
 #include "prune/orders.h"
 #include "ranges/ranges.h"
+#include "runtime/shards.h"
 #include "solve/matrix.h"
 #include "solve/solver_options.h"
 
@@ -22,7 +22,8 @@ class SolverCall {
   // Waits for the caller's streams. If the options name no device, the GPU that holds one of the
   // buffers computes, or else the CPU. Outputs must overlap nothing.
   SolverCall(const Options& options, const SolverOptions& solver_options,
-             std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+             std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+             Shards* ranks = nullptr);
   SolverCall(const SolverCall&) = delete;
   SolverCall& operator=(const SolverCall&) = delete;
 
@@ -78,7 +79,10 @@ class SolverCall {
 
   // Where rows are sharded among processes, replaces each number with its sum over all of them.
   // Every inner product over rows goes through it.
-  std::function<void(std::span<double>)> sum_over_shards = [](std::span<double>) {};
+  void sum_over_shards(std::span<double> values) const {
+    if (shards != nullptr) shards->sum(values);
+  }
+  Shards* const shards;  // null in one process
 
  private:
   static int32_t forward_progress(double done, void* self);

@@ -33,7 +33,7 @@ add_test(NAME c.ffi COMMAND test_c_ffi)
 
 add_test(NAME c.exports
          COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:kreduce>
-                 -DHEADER=${PROJECT_SOURCE_DIR}/include/kreduce/kreduce.h
+                 -DFOLDER=${PROJECT_SOURCE_DIR}/include/kreduce
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
 
 # The example in the guide is built from the guide, and must print what its comment says.

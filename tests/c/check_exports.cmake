@@ -1,8 +1,12 @@
-# Fails unless LIBRARY exports exactly the functions that HEADER declares.
+# Fails unless LIBRARY exports exactly the functions that the headers in FOLDER declare.
 
 cmake_minimum_required(VERSION 3.22)
 
-file(READ "${HEADER}" header)
+file(GLOB paths "${FOLDER}/*.h")
+foreach(path IN LISTS paths)
+  file(READ "${path}" text)
+  string(APPEND header "${text}")
+endforeach()
 string(REGEX MATCHALL "\nKR_API [^(]*kr_[a-z0-9_]+\\(" declared "${header}")
 list(TRANSFORM declared REPLACE ".*(kr_[a-z0-9_]+)\\($" "\\1")
 

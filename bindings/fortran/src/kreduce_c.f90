@@ -1,4 +1,4 @@
-! The declarations of kreduce.h that the binding calls. An absent argument is passed as NULL.
+! The declarations of the C API that the binding calls. An absent argument is passed as NULL.
 module kreduce_c
   use, intrinsic :: iso_c_binding
   implicit none
@@ -68,6 +68,22 @@ module kreduce_c
       import
       type(c_ptr), value :: options, user_data
       type(c_funptr), value :: callback
+      type(c_ptr), intent(out) :: error
+    end function
+
+    integer(c_int32_t) function c_options_set_transport(options, transport, error) &
+        bind(c, name="kr_options_set_transport")
+      import
+      type(c_ptr), value :: options, transport
+      type(c_ptr), intent(out) :: error
+    end function
+
+    integer(c_int32_t) function c_transport_fail(transport, status, message, error) &
+        bind(c, name="kr_transport_fail")
+      import
+      type(c_ptr), value :: transport
+      integer(c_int32_t), value :: status
+      character(kind=c_char), intent(in) :: message(*)
       type(c_ptr), intent(out) :: error
     end function
 

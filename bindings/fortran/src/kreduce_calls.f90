@@ -14,10 +14,10 @@ module kreduce_calls
 
   type, extends(outcome) :: open_call
     type(lease) :: object
-    type(c_ptr) :: options = c_null_ptr, ranges = c_null_ptr
+    type(c_ptr) :: options = c_null_ptr, ranges = c_null_ptr, transport = c_null_ptr
   contains
     procedure, non_overridable :: begin, set_pruning, input_count, input_dim, find_input
-    procedure, non_overridable :: read_inputs, fit_output, finish
+    procedure, non_overridable :: read_inputs, fit_output, spread_failure, finish
   end type
 
 contains
@@ -32,6 +32,7 @@ contains
 
     call open_options(state, options, handle)
     state%options = handle
+    if (present(options)) state%transport = transport_of(options)
     call leased%take(state, object)
     state%object = leased
     if (.not. present(ranges)) return
@@ -150,6 +151,16 @@ contains
     end if
     call c_error_free(error)
   end function
+
+  ! Goes just before a collective call. If this rank will not make it, the others must not wait.
+  subroutine spread_failure(state)
+    class(open_call), intent(inout) :: state
+
+    if (state%ok() .or. .not. c_associated(state%transport)) return
+    call state%read_error()
+    state%status = c_transport_fail(state%transport, state%status, c_text(state%message), &
+                                    state%error)
+  end subroutine
 
   subroutine finish(state, stat, errmsg)
     class(open_call), intent(inout) :: state

@@ -7,6 +7,7 @@ module kreduce_options
   implicit none
   private
   public :: kr_options, kr_progress, open_options, set_option, real_text, logical_text
+  public :: set_transport, transport_of
 
   abstract interface
     ! `done` is the share of the work that is done. Setting `cancel` stops the call.
@@ -24,6 +25,7 @@ module kreduce_options
   type :: kr_options
     procedure(kr_progress), pointer, nopass :: progress => null()
     type(named_text), allocatable, private :: entries(:)
+    type(c_ptr), private :: transport = c_null_ptr
   contains
     procedure, private :: set_text, set_int32, set_int64, set_real32, set_real64, set_logical
     generic :: set => set_text, set_int32, set_int64, set_real32, set_real64, set_logical
@@ -46,11 +48,25 @@ contains
     if (associated(options%progress) .and. state%ok()) then
       state%status = c_options_set_progress(handle, c_funloc(poll), c_loc(options), state%error)
     end if
+    if (state%ok()) state%status = c_options_set_transport(handle, options%transport, state%error)
     if (.not. allocated(options%entries)) return
     do at = 1, size(options%entries)
       call set_option(state, handle, options%entries(at)%name, options%entries(at)%text)
     end do
   end subroutine
+
+  subroutine set_transport(options, transport)
+    type(kr_options), intent(inout) :: options
+    type(c_ptr), intent(in) :: transport
+
+    options%transport = transport
+  end subroutine
+
+  type(c_ptr) function transport_of(options)
+    type(kr_options), intent(in) :: options
+
+    transport_of = options%transport
+  end function
 
   subroutine set_option(state, handle, name, text)
     class(outcome), intent(inout) :: state

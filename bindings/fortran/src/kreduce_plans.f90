@@ -197,6 +197,7 @@ contains
     call state%begin(plan, options, ranges)
     call state%set_pruning(prune, tolerance)
     call read_arrays(state, inputs, values, indices, ranges, from, to)
+    call state%spread_failure()
     if (state%ok()) state%status = c_plan_run(state%object%handle, buffer_of(from), &
         size(from, kind=int64), state%ranges, buffer_of(to), size(to, kind=int64), state%options, &
         state%error)

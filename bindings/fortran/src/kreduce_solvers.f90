@@ -120,6 +120,7 @@ contains
     call check_views(state, views)
     call optional_buffer(views(2), c_alpha)
     call optional_buffer(views(3), c_start)
+    call state%spread_failure()
     if (state%ok()) state%status = c_solve(state%object%handle, buffer_of(inputs), &
         size(inputs, kind=int64), input - 1_int64, c_alpha, c_start, state%ranges, &
         buffer_of(views(1)), state%options, state%report, state%error)
@@ -211,6 +212,7 @@ contains
     call check_views(state, views)
     call split(state, "parameters", parameters, x, pieces)
     call optional_buffer(views(3), c_centers)
+    call state%spread_failure()
     if (state%ok()) state%status = c_nystrom_fit(state%object%handle, buffer_of(views(1)), &
         buffer_of(views(2)), buffer_of(pieces), size(pieces, kind=int64), c_centers, drawn, &
         penalty, state%options, handle, state%report, state%error)

@@ -54,14 +54,14 @@ contains
   ! Turns the library's error, if there is one, into the message.
   subroutine read_error(state)
     class(outcome), intent(inout) :: state
+    character(*), parameter :: note = " (extents are listed from the last to the first)"
 
-    if (.not. c_associated(state%error)) return
+    if (allocated(state%message) .and. .not. c_associated(state%error)) return
     call copy_text(c_error_message(state%error), state%message)
     call c_error_free(state%error)
     state%error = c_null_ptr
-    if (state%status == kr_err_shape .and. index(state%message, "[") > 0) then
-      state%message = state%message//" (extents are listed from the last to the first)"
-    end if
+    if (state%status /= kr_err_shape .or. index(state%message, "[") == 0) return
+    if (index(state%message, note) == 0) state%message = state%message//note
   end subroutine
 
   subroutine deliver(state, stat, errmsg)
@@ -72,7 +72,6 @@ contains
     if (present(stat)) stat = state%status
     if (state%ok()) return
     call state%read_error()
-    if (.not. allocated(state%message)) state%message = "out of memory"
     if (present(errmsg)) errmsg = state%message
     if (.not. present(stat)) error stop "kreduce: "//state%message
   end subroutine
