@@ -7,3 +7,6 @@ find_package(OpenMP REQUIRED)  # for the plain loop; kreduce has its own threads
 
 add_executable(nbody nbody.f90)
 target_link_libraries(nbody PRIVATE kreduce::fortran OpenMP::OpenMP_Fortran)
+
+set(NBODY_OPTIONS "" CACHE STRING "Compiler options for the example alone, such as -Ofast")
+target_compile_options(nbody PRIVATE ${NBODY_OPTIONS})
