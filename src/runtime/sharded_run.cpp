@@ -293,8 +293,9 @@ void require_replicated(std::string_view name, const Tensor& tensor, const Optio
   shards.require_same(name, cat(bytes, name_of(tensor.dtype), to_string(tensor.shape)));
 }
 
-void require_same_problem(const Plan& plan, std::span<const Tensor> inputs, const Options& options,
-                          Shards& shards) {
+void require_same_problem(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+                          const Options& options, Shards& shards) {
+  check_shardable(plan, ranges);
   shards.require_same("the plan", to_text(plan.recipe()));
   const Program& program = plan.program();
   std::string layout;
@@ -321,7 +322,7 @@ void run_sharded(const Plan& plan, std::span<const Tensor> inputs, const Ranges*
     Progress progress(options.progress, options.progress_data);
     cuda::await_caller(inputs, outputs, options, progress);
   }
-  require_same_problem(plan, inputs, options, shards);
+  require_same_problem(plan, inputs, ranges, options, shards);
   const Options narrowed = options_for(plan.program().graph, options);
   ShardedRun(plan, sizes, narrowed, home, shards).run(inputs, outputs);
 }

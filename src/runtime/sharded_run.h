@@ -13,10 +13,10 @@ namespace kr {
 void run_sharded(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
                  std::span<const Tensor> outputs, const Options& options, Shards& shards);
 
-// Throws unless every rank has this plan, and inputs that differ only in their points.
-// The inputs have been checked against the plan.
-void require_same_problem(const Plan& plan, std::span<const Tensor> inputs, const Options& options,
-                          Shards& shards);
+// Throws unless the plan can span ranks, and all have it, with inputs that differ only in their
+// points. The inputs have been checked against the plan.
+void require_same_problem(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+                          const Options& options, Shards& shards);
 
 // Throws unless the tensor has the same dtype, shape and elements on every rank.
 void require_replicated(std::string_view name, const Tensor& tensor, const Options& options,

@@ -13,7 +13,8 @@ LowRankPreconditioner::LowRankPreconditioner(SolverCall& call, const PivotedChol
     : call_(call),
       scaled_(approximation.factor()),
       core_(call.memory, approximation.rank(), approximation.rank()) {
-  const double shift = approximation.remainder() / static_cast<double>(ridge.size());
+  const double shift =
+      approximation.remainder() / call.total_over_shards(static_cast<double>(ridge.size()));
   // Below this, Woodbury's identity cancels in float64, or P would magnify the product's rounding.
   const double least = approximation.largest_weight() * (dtype == Dtype::Float32 ? 1e-8 : 1e-12);
   for (const double entry : ridge) {

@@ -88,20 +88,14 @@ std::vector<int64_t> draw_rows(int64_t count, int64_t rows, uint64_t seed) {
   return {drawn.begin(), drawn.end()};
 }
 
-// Each shard gives the drawn rows that it holds and zeros for the rest, so their sum is exact.
 void draw_centers(SolverCall& call, const NystromProblem& problem, int64_t rows,
                   const Tensor& centers) {
   const std::vector<int64_t> drawn = draw_rows(centers.shape[0], rows, call.solver.seed);
   for (int64_t at = 0; at < std::ssize(drawn); at += kStagedRows) {
-    const Matrix<double> stage(call.memory, std::min(kStagedRows, std::ssize(drawn) - at),
-                               centers.shape[1]);
-    for (int64_t k = 0; k < stage.rows; ++k) {
-      const int64_t row = drawn[at + k] - problem.first_row;
-      if (row < 0 || row >= problem.x.shape[0]) continue;
-      call.copy(stage.row_range(k, 1).tensor(), rows_of(problem.x, row, 1));
-    }
-    call.sum_over_shards({stage.data, static_cast<size_t>(stage.rows * stage.columns)});
-    call.copy(rows_of(centers, at, stage.rows), stage.tensor());
+    const int64_t count = std::min(kStagedRows, std::ssize(drawn) - at);
+    call.copy(
+        rows_of(centers, at, count),
+        call.gather_over_shards(problem.x, problem.first_row, std::span(drawn).subspan(at, count)));
   }
 }
 

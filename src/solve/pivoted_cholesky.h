@@ -11,7 +11,7 @@ namespace kr::solve {
 // K is about F'F, where each row of F comes from one column of K. Pivots are drawn a block at a
 // time, so that the work is in matrix products. A pivot's chance is what is left of its diagonal
 // entry, which avoids both the outliers that a greedy choice takes and the clusters of a uniform
-// one.
+// one. Each shard holds its own columns of F, and pivots count over all of them.
 class PivotedCholesky {
  public:
   PivotedCholesky(SolverCall& call, PlanMatrix& matrix, std::vector<double> diagonal,
@@ -24,7 +24,7 @@ class PivotedCholesky {
   int64_t rank() const { return rank_; }
   Columns factor() const { return factor_.row_range(0, rank_); }
   // The trace of K - F'F.
-  double remainder() const;
+  double remainder() const { return remainder_; }
   // The largest squared norm of a row of F, in the last block and in all. They are near the largest
   // eigenvalues of K - F'F and of K.
   double last_weight() const { return last_weight_; }
@@ -32,6 +32,8 @@ class PivotedCholesky {
 
  private:
   std::vector<int64_t> draw_pivots(int64_t count);
+  Matrix<double> at_pivots(Columns rows, std::span<const int64_t> pivots) const;
+  void sum_what_is_left();
   int64_t eliminate(std::span<const int64_t> pivots, Columns block);
 
   SolverCall& call_;
@@ -41,6 +43,7 @@ class PivotedCholesky {
   Matrix<double> factor_;
   Random random_;
   int64_t rank_ = 0;
+  double remainder_ = 0;
   double last_weight_ = 0;
   double largest_weight_ = 0;
 };

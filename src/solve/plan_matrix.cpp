@@ -99,7 +99,11 @@ ParsedFormula PlanMatrix::entry_formula() const {
   return formula;
 }
 
-void PlanMatrix::bind(std::vector<Tensor> inputs) { inputs_ = std::move(inputs); }
+void PlanMatrix::bind(std::vector<Tensor> inputs) {
+  inputs_ = std::move(inputs);
+  first_point_ = call_.shards == nullptr ? 0 : call_.shards->sum_before(points());
+  all_points_ = static_cast<int64_t>(call_.total_over_shards(static_cast<double>(points())));
+}
 
 const Pattern& PlanMatrix::pattern() const {
   const Program& program = plan_.program();
@@ -107,7 +111,7 @@ const Pattern& PlanMatrix::pattern() const {
 }
 
 double PlanMatrix::product_cost() const {
-  auto pairs = static_cast<double>(points()) * static_cast<double>(points());
+  auto pairs = static_cast<double>(all_points_) * static_cast<double>(all_points_);
   if (ranges_ != nullptr) {
     pairs = 0;
     for (const Pattern::Block& block : pattern().blocks) {
@@ -131,12 +135,12 @@ void PlanMatrix::multiply(Columns v, Columns out) {
   std::vector<Tensor> inputs = inputs_;
   if (dtype() == Dtype::Float64) {
     inputs[unknown_] = by_points(v);
-    return call_.run(plan_, inputs, ranges_, by_points(out));
+    return call_.run_across_shards(plan_, inputs, ranges_, by_points(out));
   }
   const OwnedTensor narrowed = call_.fetch(by_points(v), dtype());
   const OwnedTensor product(call_.memory, dtype(), shape);
   inputs[unknown_] = narrowed;
-  call_.run(plan_, inputs, ranges_, product);
+  call_.run_across_shards(plan_, inputs, ranges_, product);
   call_.copy(by_points(out), product);
 }
 
@@ -184,8 +188,9 @@ void PlanMatrix::columns(std::span<const int64_t> which, Columns out) {
     const Category category = dense_->inputs()[k].category;
     if (category == Category::I) inputs[k] = rows_of(inputs[k], 0, rows);
     if (category != Category::J) continue;
-    inputs[k] = gathered[k] =
-        k == unknown_ ? call_.fetch(units.tensor(), dtype()) : call_.gather(inputs[k], chosen);
+    inputs[k] = gathered[k] = k == unknown_
+                                  ? call_.fetch(units.tensor(), dtype())
+                                  : call_.gather_over_shards(inputs[k], first_point_, chosen);
   }
   const auto as_dense = [&](Tensor by_columns) {
     by_columns.shape = {3, {rows, count, coupling_}};
@@ -205,7 +210,7 @@ void PlanMatrix::columns(std::span<const int64_t> which, Columns out) {
     const int64_t i = std::find_if_not(column, column + out.columns,
                                        [](double entry) { return std::isfinite(entry); }) -
                       column;
-    if (i < out.columns) require_finite_entry(column[i], i / coupling_, chosen[k]);
+    if (i < out.columns) require_finite_entry(column[i], first_point_ + i / coupling_, chosen[k]);
   }
 }
 

@@ -21,7 +21,10 @@ class PlanMatrix {
   Dtype dtype() const { return inputs_[unknown_].dtype; }
   // How many rows of K belong to one point.
   int64_t coupling() const { return coupling_; }
+  // This shard's rows, those of the shards before it, and those of all.
   int64_t size() const { return points() * coupling_; }
+  int64_t first_row() const { return first_point_ * coupling_; }
+  int64_t whole_size() const { return all_points_ * coupling_; }
   int64_t right_hand_sides() const { return plan_.inputs()[unknown_].dim / coupling_; }
 
   // out = K v, for packed v and out.
@@ -35,6 +38,7 @@ class PlanMatrix {
   bool has_entries() const { return dense_.has_value(); }
   std::vector<double> diagonal();
   // Each row of `out` gets the start of one of these columns: a whole number of points.
+  // Columns count over all shards, and each shard gets its own rows of them.
   void columns(std::span<const int64_t> which, Columns out);
 
  private:
@@ -52,6 +56,8 @@ class PlanMatrix {
   std::optional<Plan> dense_;
   std::optional<Plan> diagonal_;
   std::vector<Tensor> inputs_;
+  int64_t first_point_ = 0;
+  int64_t all_points_ = 0;
 };
 
 }  // namespace kr::solve

@@ -12,11 +12,13 @@ class Random {
   explicit Random(uint64_t seed) : state_(seed) {}
 
   uint64_t bits() {
-    uint64_t z = state_ += 0x9e3779b97f4a7c15U;
+    uint64_t z = state_ += kStep;
     z = (z ^ (z >> 30U)) * 0xbf58476d1ce4e5b9U;
     z = (z ^ (z >> 27U)) * 0x94d049bb133111ebU;
     return z ^ (z >> 31U);
   }
+  // As if so many numbers had been drawn.
+  void skip(int64_t count) { state_ += kStep * static_cast<uint64_t>(count); }
   // From 0 up to `count`, which is far below 2^64.
   int64_t below(int64_t count) { return static_cast<int64_t>(bits() % count); }
   // Strictly between 0 and 1.
@@ -27,6 +29,8 @@ class Random {
   }
 
  private:
+  static constexpr uint64_t kStep = 0x9e3779b97f4a7c15U;
+
   uint64_t state_;
 };
 

@@ -40,7 +40,10 @@ void check_symmetric(Columns corner, int64_t first, Dtype dtype) {
 }  // namespace
 
 RidgeSystem::RidgeSystem(SolverCall& call, PlanMatrix& matrix, std::span<const double> ridge)
-    : call_(call), matrix_(matrix), ridge_(matrix.size()), least_ridge_(std::ranges::min(ridge)) {
+    : call_(call),
+      matrix_(matrix),
+      ridge_(matrix.size()),
+      least_ridge_(-call.most_over_shards(ridge.empty() ? -HUGE_VAL : -std::ranges::min(ridge))) {
   for (int64_t i = 0; i < matrix.size(); ++i) {
     ridge_[i] = ridge[ridge.size() == 1 ? 0 : i / matrix.coupling()];
   }
@@ -54,6 +57,7 @@ RidgeSystem::RidgeSystem(SolverCall& call, PlanMatrix& matrix, std::span<const d
     fail(KR_ERR_INDEFINITE, "the matrix is indefinite: its diagonal is ",
          rounded(diagonal_[i] + ridge_[i]), " in row ", i, " (counted from 0)");
   }
+  trace_ = call.total_over_shards(trace_);
   // For a positive semidefinite K, the trace bounds the norm of the entries' magnitudes.
   noise = (16 * epsilon_of(dtype) + 2 * call.options().tolerance) * trace_;
 }
@@ -67,7 +71,7 @@ void RidgeSystem::choose_preconditioner(double tolerance) {
   if (options.method == Method::Cholesky) return factorise();
   if (!matrix_.has_entries() || options.preconditioner == Preconditioning::None) return;
   const int64_t n = matrix_.size();
-  const bool may_factorise = options.method == Method::Auto &&
+  const bool may_factorise = call_.shards == nullptr && options.method == Method::Auto &&
                              options.preconditioner == Preconditioning::Auto &&
                              !options.preconditioner_rank && n <= kPerhapsFactorised &&
                              factor_bytes(n) < call_.memory.available() / 2;
@@ -88,7 +92,8 @@ void RidgeSystem::choose_preconditioner(double tolerance) {
 void RidgeSystem::approximate(double tolerance) {
   const SolverOptions& options = call_.solver;
   const int64_t n = matrix_.size();
-  int64_t rank = std::min(n, options.preconditioner_rank.value_or(affordable_rank()));
+  int64_t rank =
+      std::min(matrix_.whole_size(), options.preconditioner_rank.value_or(affordable_rank()));
   if (options.preconditioner == Preconditioning::None) rank = 0;
   call_.memory.require(checked_product(checked_product(rank, n + rank), sizeof(double)),
                        cat("a preconditioner of rank ", rank));
@@ -97,19 +102,21 @@ void RidgeSystem::approximate(double tolerance) {
 }
 
 int64_t RidgeSystem::affordable_rank() const {
-  const int64_t row_bytes = matrix_.size() * int64_t{sizeof(double)};
+  const int64_t row_bytes = std::max<int64_t>(matrix_.size(), 1) * int64_t{sizeof(double)};
   const int64_t room =
       call_.memory.available() - kWorkingVectors * matrix_.right_hand_sides() * row_bytes;
   // The rest is for the factor's Gram matrix and for the products.
   const int64_t fitting = std::max<int64_t>(room / 3 / row_bytes, 0);
-  return std::min({fitting, std::max(kFactorBytes / row_bytes, kUsefulRank), kHighestRank});
+  const int64_t rank =
+      std::min({fitting, std::max(kFactorBytes / row_bytes, kUsefulRank), kHighestRank});
+  return static_cast<int64_t>(-call_.most_over_shards(-static_cast<double>(rank)));
 }
 
 // A pass over the factor is bound by memory, as if there were at least 16 right-hand sides.
 double RidgeSystem::iteration_cost() const {
   const int64_t width = std::max<int64_t>(matrix_.right_hand_sides(), 16);
   return matrix_.product_cost() +
-         4 * static_cast<double>(approximation_->rank() * matrix_.size() * width);
+         4 * static_cast<double>(approximation_->rank() * matrix_.whole_size() * width);
 }
 
 // By the textbook bound for the condition number that the pivots leave.
@@ -123,7 +130,7 @@ double RidgeSystem::iterations_cost(double tolerance) const {
 
 void RidgeSystem::add_pivots(int64_t most_rank, double tolerance) {
   PivotedCholesky& pivots = approximation_.emplace(call_, matrix_, diagonal_, most_rank);
-  const auto n = static_cast<double>(matrix_.size());
+  const auto n = static_cast<double>(matrix_.whole_size());
   while (most_rank > 0 && pivots.grow()) {
     if (call_.solver.preconditioner_rank) continue;
     const auto rank = static_cast<double>(pivots.rank());
@@ -135,7 +142,7 @@ void RidgeSystem::add_pivots(int64_t most_rank, double tolerance) {
     // The spectrum of a narrow kernel is flat, and a low rank cannot change it.
     const bool hopeless =
         pivots.last_weight() * (static_cast<double>(most_rank) - rank) < 0.05 * pivots.remainder();
-    if (paid_off || enough || hopeless) break;
+    if (call_.any_shard(paid_off || enough || hopeless)) break;
   }
 }
 
@@ -153,6 +160,7 @@ void RidgeSystem::fill_lower_triangle() {
 }
 
 void RidgeSystem::factorise() {
+  if (call_.shards != nullptr) fail(KR_ERR_UNSUPPORTED, "the method cholesky cannot span ranks");
   if (!matrix_.has_entries()) {
     fail(KR_ERR_UNSUPPORTED, "the method cholesky needs one sum over the index of the unknown");
   }

@@ -5,6 +5,7 @@
 #include "base/batch.h"
 #include "base/error.h"
 #include "runtime/run.h"
+#include "runtime/sharded_run.h"
 #include "runtime/sizes.h"
 #include "solve/ridge_system.h"
 
@@ -19,7 +20,7 @@ Tensor problem_of(const Tensor& tensor, int element_ndim, const BatchIndex& inde
     if (axis >= batch_ndim) {
       part.strides[part.shape.ndim] = tensor.strides[axis];
       part.shape.push(tensor.shape[axis]);
-    } else if (tensor.shape[axis] > 1) {
+    } else if (tensor.shape[axis] > 1 && tensor.data != nullptr) {
       part.data += index[axis] * tensor.strides[axis] * size_of(tensor.dtype);
     }
   }
@@ -87,16 +88,22 @@ void require_finite_arguments(SolverCall& call, const SolveArguments& arguments)
 }  // namespace
 
 Report solve_plan(const SolveArguments& arguments, const Options& options,
-                  const SolverOptions& solver_options) {
+                  const SolverOptions& solver_options, Shards* shards) {
   const Plan& plan = arguments.plan;
   const Sizes sizes = infer_sizes(plan, arguments.inputs);
   const Shape shape = check_square(arguments, sizes);
   const int64_t n = shape[shape.ndim - 2];
   const int64_t ridge_size = arguments.alpha ? check_alpha(*arguments.alpha, sizes.batch, n) : 1;
   if (arguments.ranges != nullptr) arguments.ranges->check(plan.program().axis, sizes.m, sizes.n);
-  SolverCall call(options, solver_options, buffers_read(arguments), {&arguments.solution, 1});
+  SolverCall call(options, solver_options, buffers_read(arguments), {&arguments.solution, 1},
+                  shards);
+  if (shards != nullptr) {
+    require_same_problem(plan, arguments.inputs, arguments.ranges, options, *shards);
+    shards->require_same("the unknown and the seed",
+                         cat(arguments.unknown, " ", solver_options.seed));
+  }
   Report report = Report::exact("there is nothing to solve");
-  if (shape.count() == 0) return report;
+  if (!call.any_shard(shape.count() > 0)) return report;
   require_finite_arguments(call, arguments);
 
   const Matrix<double> ridges =
@@ -121,7 +128,8 @@ Report solve_plan(const SolveArguments& arguments, const Options& options,
       const int64_t width = matrix.right_hand_sides();
       return Columns{reinterpret_cast<double*>(packed.data), matrix.size(), width, width};
     };
-    const double* ridge = ridges.data + problem * ridge_size % (ridges.rows * ridges.columns);
+    const double* ridge =
+        ridges.data + problem * ridge_size % std::max<int64_t>(ridges.rows * ridges.columns, 1);
     RidgeSystem system(call, matrix, {ridge, static_cast<size_t>(ridge_size)});
     system.choose_preconditioner(rule.tolerance);
     report.include(system.solve(as_columns(y), as_columns(problem_of(solutions, 2, index)), rule));

@@ -21,6 +21,6 @@ struct SolveArguments {
 
 // Writes the solution only once every problem of the batch has been solved.
 Report solve_plan(const SolveArguments& arguments, const Options& options,
-                  const SolverOptions& solver_options);
+                  const SolverOptions& solver_options, Shards* shards = nullptr);
 
 }  // namespace kr::solve

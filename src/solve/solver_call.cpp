@@ -1,6 +1,7 @@
 #include "solve/solver_call.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/batch.h"
@@ -11,6 +12,7 @@
 #include "device/host_copy.h"
 #include "runtime/overlap.h"
 #include "runtime/run.h"
+#include "runtime/sharded_run.h"
 
 namespace kr::solve {
 namespace {
@@ -124,6 +126,27 @@ void SolverCall::run(const Plan& plan, std::span<const Tensor> inputs, const Ran
   kr::run(plan, inputs, ranges, {&output, 1}, options_);
 }
 
+void SolverCall::run_across_shards(const Plan& plan, std::span<const Tensor> inputs,
+                                   const Ranges* ranges, const Tensor& output) {
+  if (shards == nullptr) return run(plan, inputs, ranges, output);
+  progress_.poll();
+  if (memory.has_budget()) options_.memory_budget = memory.available();
+  run_sharded(plan, inputs, ranges, {&output, 1}, options_, *shards);
+}
+
+double SolverCall::total_over_shards(double value) const {
+  sum_over_shards({&value, 1});
+  return value;
+}
+
+double SolverCall::most_over_shards(double value) const {
+  if (shards == nullptr) return value;
+  for (const int64_t bits : shards->gather(std::bit_cast<int64_t>(value))) {
+    value = std::max(value, std::bit_cast<double>(bits));
+  }
+  return value;
+}
+
 void SolverCall::parallel(int64_t count, int most_threads, FunctionRef<void(int64_t)> task) {
   const int threads = options_.threads > 0 ? options_.threads : threads_setting();
   cpu::parallel_for(count, std::min(threads, most_threads), false, progress_,
@@ -179,6 +202,20 @@ OwnedTensor SolverCall::gather(const Tensor& from, std::span<const int64_t> rows
     copy(rows_of(gathered, k, 1), rows_of(from, rows[k], 1));
   }
   return gathered;
+}
+
+// Each shard gives the rows that it holds and zeros for the rest, so their sum is exact.
+OwnedTensor SolverCall::gather_over_shards(const Tensor& from, int64_t first_row,
+                                           std::span<const int64_t> rows) {
+  if (shards == nullptr) return gather(from, rows);
+  const Matrix<double> stage(memory, std::ssize(rows), from.shape[1]);
+  for (int64_t k = 0; k < stage.rows; ++k) {
+    const int64_t row = rows[k] - first_row;
+    if (row >= 0 && row < from.shape[0])
+      copy(stage.row_range(k, 1).tensor(), rows_of(from, row, 1));
+  }
+  sum_over_shards({stage.data, static_cast<size_t>(stage.rows * stage.columns)});
+  return fetch(stage.tensor(), from.dtype);
 }
 
 void SolverCall::require_finite(const Tensor& tensor, std::string_view what) {

@@ -34,6 +34,10 @@ class SolverCall {
   void run(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
            const Tensor& output);
 
+  // The same over the rows and columns of all shards.
+  void run_across_shards(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
+                         const Tensor& output);
+
   // task(index) for each index below `count`, on at most `most_threads` of the call's threads.
   void parallel(int64_t count, int most_threads, FunctionRef<void(int64_t)> task);
 
@@ -48,6 +52,9 @@ class SolverCall {
   void store_vector(const Tensor& to, std::span<const double> values);
   // The rows of a tensor [rows, columns] with these numbers.
   OwnedTensor gather(const Tensor& from, std::span<const int64_t> rows);
+  // The same where the numbers count over all shards, and this one begins at `first_row`.
+  OwnedTensor gather_over_shards(const Tensor& from, int64_t first_row,
+                                 std::span<const int64_t> rows);
 
   // Throws KR_ERR_NOT_FINITE, naming the first such element of `what`.
   void require_finite(const Tensor& tensor, std::string_view what);
@@ -82,6 +89,10 @@ class SolverCall {
   void sum_over_shards(std::span<double> values) const {
     if (shards != nullptr) shards->sum(values);
   }
+  // Whatever steers a solver goes through these, so that all shards take the same path.
+  double total_over_shards(double value) const;
+  double most_over_shards(double value) const;
+  bool any_shard(bool holds) const { return total_over_shards(holds ? 1 : 0) > 0; }
   Shards* const shards;  // null in one process
 
  private:
