@@ -86,7 +86,7 @@ static void compare_derivatives(Problem problem, const kr_options* options) {
 static Problem new_problem(const char* formula, const char* reduction, int axis, int bits) {
   const int weighted = strstr(reduction, "Weight") != NULL || strcmp(reduction, "SoftMax") == 0;
   const int k = strstr(reduction, "KM") != NULL ? 4 : 0;
-  const Problem problem = {new_plan(formula, kAliases, reduction, axis, k, weighted ? "b" : NULL),
+  const Problem problem = {new_plan(formula, kAliases, reduction, axis, k, weighted ? "b + Sum(x)" : NULL),
                            {new_points(bits, kM, 3), new_points(bits, kN, 3),
                             new_points(bits, kN, 2), new_parameter(bits, 3)},
                            4,
