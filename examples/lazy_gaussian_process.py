@@ -16,7 +16,7 @@ picture = parser.parse_args().picture
 
 
 def matern(a: Any, b: Any) -> LazyTensor:
-    r = np.sqrt(5) / SCALE * abs(Vi(a) - Vj(b))
+    r = abs(Vi(a) - Vj(b)) * (5**0.5 / SCALE)
     return (1 + r + r**2 / 3) * (-r).exp()
 
 

@@ -33,8 +33,9 @@ error = np.abs(log_plan.exp().sum("j") / N - 1).mean()
 figure = Figure(figsize=(10, 3), layout="constrained")
 for place, share in enumerate((0, 0.5, 1), 1):
     axes = figure.add_subplot(1, 3, place, title=f"t = {share}", aspect="equal")
-    axes.scatter(*target.T, s=2, c="lightgrey")
-    axes.scatter(*(source + share * (arrival - source)).T, s=2, c=angle, cmap="twilight")
+    moved = source + share * (arrival - source)
+    axes.scatter(target[:, 0], target[:, 1], s=2, c="lightgrey")
+    axes.scatter(moved[:, 0], moved[:, 1], s=2, c=angle, cmap="twilight")
 figure.savefig(picture)
 print(
     f"Sinkhorn: the transport costs {f.mean() + g.mean():.4f}, and each point sends its mass to "

@@ -95,6 +95,16 @@ def test_the_launcher_serves_a_script_and_the_processes_that_it_starts(tmp_path,
     assert process.stdout == f"2.3 2.3 {arguments}\n2.3\n"
 
 
+def test_install_reaches_a_spawned_worker(rival):
+    script = """
+import kreduce, multiprocessing
+kreduce.keops.install()
+with multiprocessing.get_context("spawn").Pool(1) as pool:
+    print(pool.apply(eval, ["__import__('pykeops.numpy').__version__"]))
+"""
+    assert run_python("-c", script, env=rival).stdout == "2.3\n"
+
+
 def test_the_launcher_runs_a_module_and_names_a_missing_script(tmp_path, rival):
     (tmp_path / "site/job.py").write_text(
         "import pykeops, sys; print(pykeops.verbose, sys.argv[1])"
@@ -203,7 +213,7 @@ def test_a_wider_accumulator_keeps_what_float32_loses(options):
         lambda: Vi(X[:, None]),
         lambda: LazyTensor((0, 3)),
         lambda: LazyTensor((0, 3, 5)),
-        lambda: Vi(0, 3).sum(1)(),
+        lambda: Vi(1, 3).sum(1)(X),
         lambda: Vi(X).norm(0),
         lambda: Vi(X).elem(3),
         lambda: LazyTensor.cat((), -1),

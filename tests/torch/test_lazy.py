@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from dense import MASK, RANGES, assert_close, rand
+from linear_operator.operators import KeOpsLinearOperator, KernelLinearOperator
 from torch.autograd import gradcheck, gradgradcheck
 
 import kreduce
@@ -111,6 +112,17 @@ def test_a_missing_neighbour_of_a_tensor_has_index_0():
     expected[:, 3] = 0
     assert torch.equal(function(x, y, ranges=RANGES, out=out), expected)
     assert torch.equal(out, expected.float())
+
+
+@pytest.mark.filterwarnings("ignore:KeOpsLinearOperator is deprecated")
+@pytest.mark.parametrize("kind", [KeOpsLinearOperator, KernelLinearOperator])
+def test_a_linear_operator_multiplies_and_differentiates(kind):
+    def covariance(x, y):
+        return (-keops.LazyTensor(x[..., None, :]).sqdist(y[..., None, :, :])).exp()
+
+    x, y, b, _ = arguments()
+    results = kind(x, y, covariance) @ b, dense_product(x, y, b, 2)
+    assert_close(*[(r, *torch.autograd.grad(r.square().sum(), (x, y, b))) for r in results])
 
 
 def test_the_cluster_functions_agree_with_those_on_arrays():

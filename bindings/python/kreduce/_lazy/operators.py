@@ -114,7 +114,7 @@ class Operators(Expression):
 
     def __or__(self, other: Any) -> Self:
         """The dot product. Complex values are not conjugated."""
-        return (self * other)._sum_of_components()
+        return self.__mul__(other)._sum_of_components()
 
     def __ror__(self, other: Any) -> Self:
         return self._lift(other) | self
@@ -324,7 +324,7 @@ class Operators(Expression):
 
     def sqdist(self, other: Any) -> Self:
         """The squared Euclidean distance to `other`."""
-        return (self - other).sqnorm2()
+        return self.__sub__(other).sqnorm2()
 
     def weightedsqnorm(self, weights: Any) -> Self:
         """f'Sf, where `weights` holds a scalar, the diagonal of S or all of it."""
@@ -332,7 +332,7 @@ class Operators(Expression):
 
     def weightedsqdist(self, other: Any, weights: Any) -> Self:
         """`weightedsqnorm` of its difference from `other`."""
-        return (self - other).weightedsqnorm(weights)
+        return self.__sub__(other).weightedsqnorm(weights)
 
     # Components, rows and columns
 

@@ -158,8 +158,8 @@ class LazyTensor(Operators):
         array = arrays.adopt(vectors).array
         if len(array.shape) < 2:
             return self._times(vectors, ROWS)[0]._evaluate("Sum", {}, True, axis="i")
-        rows = array.swapaxes(-1, -2)
-        product, _ = self._times(rows.tolist() if isinstance(vectors, list) else rows, ROWS)
+        rows = array.swapaxes(-1, -2)  # Lists stay lists, to take the dtype of the matrix.
+        product, _ = self._times(rows.tolist() if isinstance(vectors, list | tuple) else rows, ROWS)
         return product.sum("i").swapaxes(-1, -2)
 
     @outside_graphs

@@ -136,7 +136,7 @@ def install() -> None:
     if _IMPORTER not in sys.meta_path:
         sys.meta_path.insert(0, _IMPORTER)
     if STAND_INS not in sys.path:
-        sys.path.insert(0, STAND_INS)
+        sys.path.insert(1, STAND_INS)  # Programs take the first entry for their own folder.
     foreign = [
         name
         for name, module in sys.modules.copy().items()

@@ -236,7 +236,7 @@ class GenericLazyTensor(_Native):
         template = f"Extract({{}},{parts * integer('i', i)},{parts * integer('d', d)})"
         return self._apply(template, self, is_complex=self._is_complex)
 
-    def concat(self, other: Any, *more: Any) -> Self:  # type: ignore[override]
+    def concat(self, other: Any, *more: Any) -> Self:
         """Its components, followed by those of the other."""
         return super().concat(other, *more)
 
