@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "solve/cg.h"
 #include "solve/data_pass.h"
 #include "solve/falkon.h"
@@ -146,6 +147,9 @@ void check_problem(SolverCall& call, const NystromProblem& problem, const Kernel
   if (!(problem.penalty >= 0) || std::isinf(problem.penalty)) {
     fail(std::isnan(problem.penalty) ? KR_ERR_NOT_FINITE : KR_ERR_ARGUMENT,
          "the penalty must be finite and not negative, but it is ", problem.penalty);
+  }
+  if (problem.y.shape[1] > kMaxDim) {
+    fail(KR_ERR_LIMIT, "y has ", problem.y.shape[1], " targets, above the limit of ", kMaxDim);
   }
   call.memory.require(nystrom_bytes(centers, kernel.dim(), problem.y.shape[1]),
                       cat("Nystrom regression with ", centers, " centres"));

@@ -18,12 +18,14 @@ def smooth_data(n, dim, targets=1, dtype=np.float64, seed=0):
     """Noisy waves y at the points x, and 25 other points."""
     rng = np.random.default_rng(seed)
     x = rng.random((n + 25, dim))
-    y = np.sin(4 * x[:n, :1] + x[:n, -1:] + np.arange(targets)) + 0.1 * rng.normal(size=(n, targets))
+    y = np.sin(4 * x[:n, :1] + x[:n, -1:] + np.arange(targets)) + 0.1 * rng.normal(
+        size=(n, targets)
+    )
     return x[:n].astype(dtype), y.astype(dtype), x[n:].astype(dtype)
 
 
 def gaussian(sigma):
-    return lambda a, b: np.exp(-cdist(a / np.float64(sigma), b / np.float64(sigma)) ** 2 / 2)
+    return lambda a, b: np.exp(-(cdist(a / np.float64(sigma), b / np.float64(sigma)) ** 2) / 2)
 
 
 def dense_nystrom(kernel, x, y, centers, penalty, points):

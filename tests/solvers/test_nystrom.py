@@ -164,13 +164,29 @@ def test_memory_does_not_grow_with_the_points():
     assert float(growth) < 40  # megabytes, of the 229 that the matrix would take
 
 
-def test_the_cap_on_iterations_gives_a_warning_and_the_best_so_far():
+@pytest.mark.parametrize("targets", [1, 6])
+def test_each_iteration_computes_the_matrix_once(targets):
+    x, y, _ = smooth_data(500, 3, targets)
+
+    def pairs_for(iterations):
+        before = kreduce.statistics()["pairs_requested"]
+        with pytest.warns(ConvergenceWarning):
+            NystromRidge(sigma=0.3, centers=50, max_iterations=iterations).fit(x, y)
+        return kreduce.statistics()["pairs_requested"] - before
+
+    assert pairs_for(7) - pairs_for(4) == 3 * 500 * 50
+
+
+def test_the_cap_on_iterations_gives_a_warning_and_each_one_lowers_the_loss():
     x, y, _ = smooth_data(500, 3)
-    with pytest.warns(ConvergenceWarning, match="max_iterations"):
-        model = NystromRidge(sigma=0.3, centers=50, max_iterations=3).fit(x, y)
-    assert (model.converged_, model.n_iter_) == (False, 3)
-    assert 1e-6 < model.residual_ < 1
-    assert model.score(x, y) > 0.5
+    losses = []
+    for cap in range(1, 7):
+        with pytest.warns(ConvergenceWarning, match="max_iterations"):
+            model = NystromRidge(sigma=0.3, centers=50, max_iterations=cap).fit(x, y)
+        assert (model.converged_, model.n_iter_) == (False, cap)
+        penalty = model.penalty * np.vdot(model.dual_coef_, model.predict(model.centers_))
+        losses.append(np.mean((model.predict(x) - y) ** 2) + penalty)
+    assert np.all(np.diff(losses) < 0)
 
 
 def test_progress_rises_to_1_and_can_cancel():
@@ -234,6 +250,11 @@ def test_the_library_itself_finds_nan_in_the_data(name):
     problem.choose_kernel("gaussian", {"scale": 1}, 0)
     with pytest.raises(kreduce.NotFiniteError, match=rf"{name} holds NaN at \[41, 2\]"):
         problem.fit_nystrom(5, 1e-3)
+
+
+def test_more_targets_than_a_prediction_could_take_are_refused():
+    with pytest.raises(kreduce.LimitError, match="1048577 targets"):
+        NystromRidge().fit([[0.0]], np.zeros((1, 2**20 + 1)))
 
 
 def test_a_kernel_that_overflows_away_from_the_centres_is_named():

@@ -1,0 +1,89 @@
+"""The estimators as scikit-learn sees them."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import kreduce
+from kreduce import GaussianProcess, NystromRidge
+from regression_support import output_of, smooth_data
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@parametrize_with_checks([NystromRidge(), GaussianProcess(fit_iterations=5)])
+def test_the_checks_of_scikit_learn(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without which one check skips itself
+    check(estimator)
+
+
+@pytest.mark.parametrize("targets", [np.s_[:, 0], np.s_[:, :]])
+def test_a_gaussian_process_with_given_values_is_that_of_scikit_learn(targets):
+    x, y, points = smooth_data(80, 3, 2)
+    y, scale, noise = 5 + 3 * y[targets], [0.4, 2, 1], np.linspace(0.01, 0.1, len(x))
+    ours = GaussianProcess(scale=scale, variance=2, noise=noise, fit_iterations=0).fit(x, y)
+    kernel = 2 * kernels.Matern(scale, nu=2.5)
+    theirs = GaussianProcessRegressor(kernel, alpha=noise, optimizer=None, normalize_y=True)
+    expected = theirs.fit(x, y).predict(points, return_std=True)
+    np.testing.assert_allclose(ours.predict(points, return_std=True), expected, rtol=1e-8)
+    assert ours.predict(points).shape == expected[0].shape
+
+
+def test_a_gaussian_process_finds_the_maximum_that_scikit_learn_finds():
+    x, y, _ = smooth_data(100, 2)
+    ours = GaussianProcess("gaussian", per_coordinate=True, standardize=False).fit(x, y)
+    kernel = 1 * kernels.RBF([1, 1]) + kernels.WhiteKernel(0.1)
+    theirs = GaussianProcessRegressor(kernel).fit(x, y)
+    assert ours.converged_
+    assert ours.log_likelihood_ == pytest.approx(theirs.log_marginal_likelihood_value_, abs=1e-2)
+    found = [*ours.parameters_["variance"], *ours.parameters_["scale"], *ours.noise_]
+    np.testing.assert_allclose(found, np.exp(theirs.kernel_.theta), rtol=0.1)
+
+
+@pytest.mark.parametrize("fixed", ["noise,scale", ["noise", "scale"], {"scale", "noise"}])
+def test_fixed_values_stay(fixed):
+    x, y, _ = smooth_data(40, 3)
+    model = GaussianProcess(scale=0.5, variance=9, noise=0.25, fixed=fixed).fit(x, y)
+    assert (model.parameters_["scale"], model.noise_) == (0.5, 0.25)
+    assert model.parameters_["variance"] < 3
+
+
+def test_a_search_over_a_pipeline_finds_the_right_scale():
+    x, y, _ = smooth_data(200, 3)
+    pipeline = make_pipeline(StandardScaler(), NystromRidge(centers=30, penalty=1e-4))
+    search = GridSearchCV(pipeline, {"nystromridge__sigma": [0.05, 2, 500]}, cv=2).fit(x, y[:, 0])
+    assert search.best_params_ == {"nystromridge__sigma": 2}
+
+
+@pytest.mark.parametrize("estimator", [NystromRidge, GaussianProcess])
+def test_a_pickle_holds_public_names_and_predicts_the_same(estimator):
+    x, y, points = smooth_data(40, 3, dtype=np.float32)
+    model = estimator(kreduce.Reduction("Exp(-SqDist(x,y))", "x=Vi(3), y=Vj(3)"))
+    with pytest.raises(NotFittedError):
+        model.predict(points)
+    saved = pickle.dumps(model.fit(x, y))
+    assert b"kreduce._" not in saved
+    predicted = pickle.loads(saved).predict(points.astype(np.float64))
+    np.testing.assert_array_equal(predicted, model.predict(points), strict=True)
+
+
+def test_without_scikit_learn_or_a_loaded_lapack_they_still_fit_and_predict():
+    printed = output_of("""
+        print(sorted({"scipy", "sklearn", "torch"} & set(sys.modules)))
+        sys.modules["sklearn"] = None
+        kreduce._wheels._has_openblas = lambda: False
+        import pickle
+        x = np.linspace(0, 1, 30)[:, None]
+        for estimator in kreduce.NystromRidge(sigma=0.3), kreduce.GaussianProcess(fit_iterations=0):
+            model = pickle.loads(pickle.dumps(estimator.fit(x, np.sin(3 * x[:, 0]))))
+            print(model.predict([[0.5]]).round(1))
+        print(kreduce.diagnostics())
+    """)
+    assert printed.startswith("[]\n[1.]\n[1.]\n")
+    assert "scipy_openblas32/lib/libscipy_openblas.so\n" in printed
