@@ -1,0 +1,75 @@
+# A plan of the library, with what R needs to call it. Kernels and lazy tensors both run these.
+
+categories <- c("Vi", "Vj", "Pm", "pair", "unused")
+
+# `runner` is the handle that calls go to, where that is not the plan's own.
+describe_plan <- function(handle, runner = NULL) {
+  variables <- .Call(C_plan_variables, handle)
+  variables$category <- categories[variables$category + 1]
+  list(format = saved_format, handle = handle, runner = runner, variables = variables)
+}
+
+new_plan <- function(formula, aliases, reduction = NULL, axis = 1L, k = 0L, weight = NULL) {
+  create <- function(formula, reduction) {
+    .Call(C_plan_create, formula, paste(aliases, collapse = ", "), reduction, axis, k, weight)
+  }
+  handle <- create(formula, reduction)
+  # The index of a term that is NA must be NA, and only the values can tell.
+  paired_formula <- sub("\\bArg(K?M(in|ax))_Reduction\\b", "\\1_Arg\\1_Reduction", formula)
+  paired_reduction <- if (!is.null(reduction)) sub("^Arg(.*)", "\\1_Arg\\1", reduction)
+  if (paired_formula == formula && identical(paired_reduction, reduction)) {
+    return(describe_plan(handle))
+  }
+  describe_plan(handle, create(paired_formula, paired_reduction))
+}
+
+derive_plan <- function(plan, position, forward = FALSE) {
+  describe_plan(.Call(C_plan_derive, plan$handle, position, forward))
+}
+
+runner_of <- function(plan) if (is.null(plan$runner)) plan$handle else plan$runner
+
+run_plan <- function(plan, inputs, options, points_in_columns = FALSE) {
+  result <- with_ranges(options, function(ranges, settings) {
+    .Call(C_plan_run, runner_of(plan), inputs, points_in_columns, ranges, settings)
+  })
+  if (!is.null(plan$runner)) return(result[[2]])
+  if (is.list(result)) names(result) <- c("values", "indices")
+  result
+}
+
+variable_position <- function(plan, variable, name) {
+  names <- plan$variables$name
+  if (is_string(variable) && variable %in% names) return(match(variable, names))
+  wanted <- sprintf("one of %s, or a position from 1 to %d", toString(names), length(names))
+  as.integer(check(variable, is_whole(variable) && variable %in% seq_along(names), name, wanted))
+}
+
+# Matches a list to the variables as R matches arguments: by name, and the rest in order.
+match_inputs <- function(plan, input) {
+  names <- plan$variables$name
+  check(input, is.list(input) && !is.data.frame(input), "input", "a list of arrays")
+  if (length(input) != length(names)) {
+    fail(
+      "argument", "the kernel takes ", length(names), " inputs (", toString(names), "), not ",
+      length(input)
+    )
+  }
+  if (!is.null(names(input))) {
+    named <- nzchar(names(input))
+    places <- match(names(check_named(input[named], "inputs")), names)
+    if (anyNA(places)) {
+      unknown <- names(input)[named][is.na(places)][1]
+      fail("argument", "the kernel has no input ", unknown, ": it takes ", toString(names))
+    }
+    input[c(places, setdiff(seq_along(names), places))] <- c(input[named], input[!named])
+  }
+  Map(as_input, unname(input), names, plan$variables$category, plan$variables$dim)
+}
+
+as_input <- function(x, name, category, dim) {
+  if (category == "unused") return(numeric())
+  x <- as_doubles(x, paste("input", name))
+  # One row or column of a matrix is a parameter, and not a batch of them.
+  if (category == "Pm" && is.matrix(x) && length(x) == dim && 1 %in% dim(x)) as.vector(x) else x
+}

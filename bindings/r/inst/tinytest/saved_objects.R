@@ -1,0 +1,16 @@
+# One object of each kind. format-1.rds holds these as release 0.1.0 saved them, for the x, y and b
+# of dense.R. Never write it again: a new format gets a new file.
+saved_objects <- function(x, y, b) {
+  points <- c("x=Vi(3)", "y=Vj(3)")
+  kernel <- keops_kernel("Exp(-g * SqDist(x, y)) * b", c(points, "b=Vj(2)", "g=Pm(1)"))
+  ranges <- ranges_from_groups(rep(1:2, 3:4), rep(1:2, 5:6))
+  list(
+    kernel = kernel, gradient = keops_grad(kernel, "b"), ranges = ranges,
+    nearest = keops_kernel("SqDist(x, y)", points, "ArgKMin", k = 4),
+    tensor = t(lazy_options(exp(-0.5 * sqdist(Vi(x), Vj(y))), ranges = ranges)),
+    gp = gaussian_process(
+      y, b, scale = 1, variance = 1, noise = 0.1, fit_iterations = 0, standardize = FALSE
+    ),
+    nystrom = nystrom_ridge(y, b, penalty = 0.01, centers = y[1:5, ], tolerance = 1e-12)
+  )
+}

@@ -1,0 +1,115 @@
+/* What the glue's files share. Any R function may longjmp, so whatever the library hands over is
+ * given to a handle, or freed, before R is called again. The R code checks the types of arguments.
+ */
+#ifndef KREDUCE_R_GLUE_H
+#define KREDUCE_R_GLUE_H
+
+#define R_NO_REMAP
+#include <Rinternals.h>
+#include <kreduce/kreduce.h>
+#include <stdbool.h>
+
+/* ---- call.c: one call into the library ---- */
+
+/* Signals `error` as an R condition and frees it, unless it is NULL. */
+void raise_error(kr_error* error);
+
+/* The text of a string, or NULL for R's NULL. */
+const char* text_of(SEXP string);
+SEXP new_string(const char* text);
+/* Like new_string, and frees `text`. */
+SEXP take_string(char* text);
+
+typedef struct {
+  kr_options* options;
+  kr_error* error;
+  SEXP progress;
+  SEXP jump; /* where R was going, if an interrupt or a condition stopped the call */
+  bool jumped;
+} library_call;
+
+/* `settings` comes from call_settings() in R. Call no R function between these two. */
+void begin_call(library_call* call, SEXP settings);
+void end_call(library_call* call);
+
+int precision_of(SEXP settings);
+
+/* ---- arrays.c: R's arrays as buffers. What these allocate lasts until .Call returns. ---- */
+
+/* How a plain vector of n numbers is seen: as [n], or as [n, 1]. */
+typedef enum { AS_VECTOR = 1, AS_COLUMN = 2 } vector_rank;
+
+/* The shape of a double array, without data. */
+kr_buffer describe_floats(SEXP array, int bits, vector_rank rank);
+/* Borrows a double array, or for 32 bits rounds a copy. */
+kr_buffer float_buffer(SEXP array, int bits, vector_rank rank);
+/* Borrows an integer or logical array. */
+kr_buffer integer_buffer(SEXP array);
+kr_buffer describe(int code, int bits, int ndim, const int64_t* shape);
+void swap_last_axes(kr_buffer* buffer);
+
+/* NULL for R's NULL. */
+const kr_buffer* optional_floats(SEXP array, int bits, vector_rank rank);
+
+/* Allocates an R array shaped like `buffer`, and points `buffer` at where the library writes it. */
+SEXP new_result(kr_buffer* buffer);
+/* Widens float32, or narrows int64, from the buffer into its R array. */
+void finish_result(SEXP result, const kr_buffer* buffer);
+SEXP copy_array(const kr_buffer* array);
+
+/* ---- handles.c: external pointers that free their object, and rebuild it after readRDS ---- */
+
+typedef enum { PLAN, RANGES, MODEL, REPORT } handle_kind;
+
+/* An empty handle: set its address, and keep the saved form as its protected value. */
+SEXP new_handle(handle_kind kind);
+
+const kr_plan* plan_of(SEXP handle);
+/* NULL for R's NULL. */
+const kr_ranges* ranges_of(SEXP handle);
+const kr_model* model_of(SEXP handle);
+
+/* ---- plans.c ---- */
+
+/* One buffer for each input of the plan. */
+kr_buffer* plan_inputs(const kr_plan* plan, SEXP inputs, int bits, bool points_in_columns);
+
+/* ---- Entry points ---- */
+
+SEXP plan_create(SEXP formula, SEXP aliases, SEXP reduction, SEXP axis, SEXP k, SEXP formula2);
+SEXP plan_derive(SEXP plan, SEXP input, SEXP forward);
+SEXP plan_variables(SEXP plan);
+SEXP plan_shape(SEXP plan, SEXP inputs);
+SEXP plan_run(SEXP plan, SEXP inputs, SEXP points_in_columns, SEXP ranges, SEXP settings);
+SEXP plan_memory(SEXP plan, SEXP inputs, SEXP ranges, SEXP settings);
+SEXP plan_compile(SEXP plan, SEXP settings);
+SEXP plan_explain(SEXP plan, SEXP part, SEXP settings);
+SEXP kernel_formula(SEXP name, SEXP dim, SEXP scale_dim, SEXP degree);
+
+SEXP ranges_create(SEXP arrays);
+SEXP ranges_from_groups(SEXP labels_i, SEXP labels_j, SEXP settings);
+SEXP ranges_from_mask(SEXP blocks_i, SEXP blocks_j, SEXP mask, SEXP settings);
+SEXP ranges_from_grid(SEXP x, SEXP y, SEXP cell_size, SEXP radius, SEXP settings);
+SEXP ranges_arrays(SEXP ranges, SEXP count);
+
+SEXP solve_system(SEXP plan, SEXP inputs, SEXP unknown, SEXP alpha, SEXP start, SEXP ranges,
+                  SEXP settings);
+SEXP gp_likelihood(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP noise, SEXP with_gradient,
+                   SEXP settings);
+SEXP gp_fit(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP noise, SEXP settings);
+SEXP nystrom_fit(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP centers, SEXP n_centers,
+                 SEXP penalty, SEXP settings);
+SEXP model_predict(SEXP model, SEXP x, SEXP n_targets, SEXP with_variance, SEXP settings);
+SEXP model_arrays(SEXP model);
+
+SEXP abi_versions(void);
+SEXP list_names(SEXP kind);
+SEXP setting_get(SEXP name);
+SEXP setting_set(SEXP name, SEXP value);
+SEXP statistic(SEXP name);
+SEXP gpu_count(void);
+SEXP cache_clear(void);
+SEXP release_memory(void);
+SEXP diagnostics(void);
+
+#endif

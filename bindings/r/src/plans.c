@@ -1,0 +1,206 @@
+/* Making, describing and running plans. */
+#include <math.h>
+
+#include "glue.h"
+
+static int64_t whole(SEXP number) { return (int64_t)Rf_asReal(number); }
+
+static void own_plan(SEXP handle, kr_plan* plan, kr_error* error) {
+  R_SetExternalPtrAddr(handle, plan);
+  raise_error(error);
+  char* text = NULL;
+  kr_plan_to_text(plan, &text, &error);
+  raise_error(error);
+  R_SetExternalPtrProtected(handle, take_string(text));
+}
+
+SEXP plan_create(SEXP formula, SEXP aliases, SEXP reduction, SEXP axis, SEXP k, SEXP formula2) {
+  SEXP handle = PROTECT(new_handle(PLAN));
+  kr_plan* plan = NULL;
+  kr_error* error = NULL;
+  kr_plan_create(text_of(formula), text_of(aliases), text_of(reduction), Rf_asInteger(axis),
+                 whole(k), text_of(formula2), &plan, &error);
+  own_plan(handle, plan, error);
+  UNPROTECT(1);
+  return handle;
+}
+
+SEXP plan_derive(SEXP plan, SEXP input, SEXP forward) {
+  SEXP handle = PROTECT(new_handle(PLAN));
+  kr_plan* derivative = NULL;
+  kr_error* error = NULL;
+  (Rf_asLogical(forward) ? kr_plan_jvp : kr_plan_vjp)(plan_of(plan), whole(input) - 1, &derivative,
+                                                      &error);
+  own_plan(handle, derivative, error);
+  UNPROTECT(1);
+  return handle;
+}
+
+static int64_t count_of(kr_status (*count)(const kr_plan*, int64_t*, kr_error**),
+                        const kr_plan* plan) {
+  int64_t value = 0;
+  kr_error* error = NULL;
+  count(plan, &value, &error);
+  raise_error(error);
+  return value;
+}
+
+typedef struct {
+  const char* name;
+  int32_t category;
+  int64_t dim;
+} variable;
+
+static variable variable_of(const kr_plan* plan, int64_t input) {
+  variable found = {0};
+  kr_error* error = NULL;
+  kr_plan_input(plan, input, &found.name, &found.category, &found.dim, &error);
+  raise_error(error);
+  return found;
+}
+
+SEXP plan_variables(SEXP plan) {
+  const int64_t count = count_of(kr_plan_input_count, plan_of(plan));
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char*[]){"name", "category", "dim", ""}));
+  SEXP names = SET_VECTOR_ELT(result, 0, Rf_allocVector(STRSXP, count));
+  SEXP categories = SET_VECTOR_ELT(result, 1, Rf_allocVector(INTSXP, count));
+  SEXP dims = SET_VECTOR_ELT(result, 2, Rf_allocVector(INTSXP, count));
+  for (int64_t at = 0; at < count; ++at) {
+    const variable input = variable_of(plan_of(plan), at);
+    SET_STRING_ELT(names, at, Rf_mkCharCE(input.name, CE_UTF8));
+    INTEGER(categories)[at] = input.category;
+    INTEGER(dims)[at] = (int)input.dim;
+  }
+  UNPROTECT(1);
+  return result;
+}
+
+static kr_buffer* input_buffers(const kr_plan* plan, SEXP inputs, int bits, bool points_in_columns,
+                                kr_buffer (*convert)(SEXP, int, vector_rank)) {
+  kr_buffer* buffers = (kr_buffer*)R_alloc((size_t)XLENGTH(inputs) + 1, sizeof(kr_buffer));
+  for (R_xlen_t at = 0; at < XLENGTH(inputs); ++at) {
+    SEXP input = VECTOR_ELT(inputs, at);
+    const bool points = variable_of(plan, at).category != KR_CATEGORY_PARAMETER;
+    buffers[at] = convert(input, bits, points ? AS_COLUMN : AS_VECTOR);
+    if (points && points_in_columns && Rf_length(Rf_getAttrib(input, R_DimSymbol)) > 1) {
+      swap_last_axes(&buffers[at]);
+    }
+  }
+  return buffers;
+}
+
+kr_buffer* plan_inputs(const kr_plan* plan, SEXP inputs, int bits, bool points_in_columns) {
+  return input_buffers(plan, inputs, bits, points_in_columns, float_buffer);
+}
+
+typedef struct {
+  int64_t count;
+  kr_buffer* buffers;
+} outputs;
+
+static outputs describe_outputs(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs) {
+  const int64_t count = count_of(kr_plan_output_count, plan);
+  kr_buffer* buffers = (kr_buffer*)R_alloc((size_t)count, sizeof(kr_buffer));
+  for (int64_t at = 0; at < count; ++at) {
+    int32_t code = 0, bits = 0, ndim = 0;
+    int64_t shape[KR_MAX_NDIM];
+    kr_error* error = NULL;
+    kr_plan_output(plan, inputs, n_inputs, at, &code, &bits, &ndim, shape, &error);
+    raise_error(error);
+    buffers[at] = describe(code, bits, ndim, shape);
+  }
+  return (outputs){count, buffers};
+}
+
+SEXP plan_shape(SEXP plan, SEXP inputs) {
+  const kr_buffer* in = input_buffers(plan_of(plan), inputs, 64, false, describe_floats);
+  const kr_buffer* values = describe_outputs(plan_of(plan), in, XLENGTH(inputs)).buffers;
+  SEXP shape = Rf_allocVector(INTSXP, values->ndim);
+  for (int axis = 0; axis < values->ndim; ++axis) INTEGER(shape)[axis] = (int)values->shape[axis];
+  return shape;
+}
+
+/* An index is NA where there is no term, or where the term's value is itself unknown. */
+static void mark_missing(SEXP values, SEXP indices) {
+  const double* value = REAL_RO(values);
+  int* index = INTEGER(indices);
+  for (R_xlen_t at = 0, count = XLENGTH(indices); at < count; ++at) {
+    if (index[at] == 0 || isnan(value[at])) index[at] = NA_INTEGER;
+  }
+}
+
+SEXP plan_run(SEXP plan, SEXP inputs, SEXP points_in_columns, SEXP ranges, SEXP settings) {
+  const kr_plan* program = plan_of(plan);
+  const kr_ranges* pairs = ranges_of(ranges);
+  const int64_t n_inputs = XLENGTH(inputs);
+  const kr_buffer* in =
+      plan_inputs(program, inputs, precision_of(settings), Rf_asLogical(points_in_columns) != 0);
+  const outputs out = describe_outputs(program, in, n_inputs);
+  SEXP results = PROTECT(Rf_allocVector(VECSXP, out.count));
+  for (int64_t at = 0; at < out.count; ++at) {
+    SET_VECTOR_ELT(results, at, new_result(&out.buffers[at]));
+  }
+  library_call call;
+  begin_call(&call, settings);
+  kr_plan_run(program, in, n_inputs, pairs, out.buffers, out.count, call.options, &call.error);
+  end_call(&call);
+  for (int64_t at = 0; at < out.count; ++at) {
+    finish_result(VECTOR_ELT(results, at), &out.buffers[at]);
+  }
+  if (out.count == 2) mark_missing(VECTOR_ELT(results, 0), VECTOR_ELT(results, 1));
+  UNPROTECT(1);
+  return out.count == 1 ? VECTOR_ELT(results, 0) : results;
+}
+
+SEXP plan_memory(SEXP plan, SEXP inputs, SEXP ranges, SEXP settings) {
+  const kr_plan* program = plan_of(plan);
+  const kr_ranges* pairs = ranges_of(ranges);
+  const int64_t n_inputs = XLENGTH(inputs);
+  const kr_buffer* in =
+      input_buffers(program, inputs, precision_of(settings), false, describe_floats);
+  const outputs out = describe_outputs(program, in, n_inputs);
+  int64_t bytes = 0;
+  library_call call;
+  begin_call(&call, settings);
+  kr_plan_memory(program, in, n_inputs, pairs, out.buffers, out.count, call.options, &bytes,
+                 &call.error);
+  end_call(&call);
+  return Rf_ScalarReal((double)bytes);
+}
+
+SEXP plan_compile(SEXP plan, SEXP settings) {
+  const kr_plan* program = plan_of(plan);
+  const int bits = precision_of(settings);
+  library_call call;
+  begin_call(&call, settings);
+  kr_plan_compile(program, bits, call.options, &call.error);
+  end_call(&call);
+  return R_NilValue;
+}
+
+SEXP plan_explain(SEXP plan, SEXP part, SEXP settings) {
+  const kr_plan* program = plan_of(plan);
+  const char* which = text_of(part);
+  const int bits = precision_of(settings);
+  char* text = NULL;
+  library_call call;
+  begin_call(&call, settings);
+  kr_plan_explain(program, which, bits, call.options, &text, &call.error);
+  if (call.jumped) kr_text_free(text);
+  end_call(&call);
+  return take_string(text);
+}
+
+SEXP kernel_formula(SEXP name, SEXP dim, SEXP scale_dim, SEXP degree) {
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char*[]){"formula", "args", ""}));
+  char* formula = NULL;
+  char* aliases = NULL;
+  kr_error* error = NULL;
+  kr_kernel_formula(text_of(name), whole(dim), whole(scale_dim), whole(degree), &formula, &aliases,
+                    &error);
+  raise_error(error);
+  SET_VECTOR_ELT(result, 0, take_string(formula));
+  SET_VECTOR_ELT(result, 1, take_string(aliases));
+  UNPROTECT(1);
+  return result;
+}

@@ -1,0 +1,205 @@
+/* Linear solves and fitted models. Each entry point gives a list whose first item is the report. */
+#include "glue.h"
+
+/* The list of results. Its first item holds the library's report until that is read. */
+static SEXP new_results(const char** names) {
+  SEXP results = PROTECT(Rf_mkNamed(VECSXP, names));
+  SET_VECTOR_ELT(results, 0, new_handle(REPORT));
+  UNPROTECT(1);
+  return results;
+}
+
+static void end_solver_call(library_call* call, SEXP results, kr_report* report) {
+  R_SetExternalPtrAddr(VECTOR_ELT(results, 0), report);
+  end_call(call);
+  SEXP read = PROTECT(Rf_mkNamed(VECSXP, (const char*[]){"values", "message", ""}));
+  SEXP names = PROTECT(
+      Rf_getAttrib(PROTECT(list_names(PROTECT(Rf_mkString("report_values")))), R_NamesSymbol));
+  SEXP values = SET_VECTOR_ELT(read, 0, Rf_allocVector(REALSXP, XLENGTH(names)));
+  Rf_setAttrib(values, R_NamesSymbol, names);
+  for (R_xlen_t at = 0; at < XLENGTH(names); ++at) {
+    kr_error* error = NULL;
+    kr_report_value(report, CHAR(STRING_ELT(names, at)), &REAL(values)[at], &error);
+    raise_error(error);
+  }
+  SET_VECTOR_ELT(read, 1, new_string(kr_report_message(report)));
+  SET_VECTOR_ELT(results, 0, read);
+  UNPROTECT(4);
+}
+
+static kr_buffer shaped_like(const kr_buffer* model) {
+  return describe(model->dtype_code, model->dtype_bits, model->ndim, model->shape);
+}
+
+SEXP solve_system(SEXP plan, SEXP inputs, SEXP unknown, SEXP alpha, SEXP start, SEXP ranges,
+                  SEXP settings) {
+  const kr_plan* program = plan_of(plan);
+  const kr_ranges* pairs = ranges_of(ranges);
+  const int bits = precision_of(settings);
+  const int64_t n_inputs = XLENGTH(inputs), slot = Rf_asInteger(unknown) - 1;
+  const kr_buffer* in = plan_inputs(program, inputs, bits, false);
+  const kr_buffer* ridge = optional_floats(alpha, bits, AS_VECTOR);
+  const kr_buffer* guess = optional_floats(start, bits, AS_COLUMN);
+  SEXP results = PROTECT(new_results((const char*[]){"report", "solution", ""}));
+  kr_buffer solution = shaped_like(&in[slot]);
+  SET_VECTOR_ELT(results, 1, new_result(&solution));
+  kr_report* report = NULL;
+  library_call call;
+  begin_call(&call, settings);
+  kr_solve(program, in, n_inputs, slot, ridge, guess, pairs, &solution, call.options, &report,
+           &call.error);
+  end_solver_call(&call, results, report);
+  finish_result(VECTOR_ELT(results, 1), &solution);
+  UNPROTECT(1);
+  return results;
+}
+
+typedef struct {
+  const kr_plan* kernel;
+  int bits;
+  kr_buffer x, y;
+  kr_buffer* parameters;
+  int64_t n_parameters;
+} regression;
+
+/* A parameter that is NULL has no data, so that the library chooses where it starts. */
+static regression read_regression(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP settings) {
+  const int bits = precision_of(settings);
+  const int64_t count = XLENGTH(parameters);
+  const regression problem = {.kernel = plan_of(plan),
+                              .bits = bits,
+                              .x = float_buffer(x, bits, AS_COLUMN),
+                              .y = float_buffer(y, bits, AS_COLUMN),
+                              .parameters = (kr_buffer*)R_alloc((size_t)count, sizeof(kr_buffer)),
+                              .n_parameters = count};
+  for (int64_t at = 0; at < count; ++at) {
+    SEXP value = VECTOR_ELT(parameters, at);
+    int64_t dim = 0;
+    kr_error* error = NULL;
+    kr_plan_input(problem.kernel, 2 + at, NULL, NULL, &dim, &error);
+    raise_error(error);
+    problem.parameters[at] = Rf_isNull(value) ? describe(KR_DTYPE_FLOAT, bits, 1, &dim)
+                                              : float_buffer(value, bits, AS_VECTOR);
+  }
+  return problem;
+}
+
+SEXP gp_likelihood(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP noise, SEXP with_gradient,
+                   SEXP settings) {
+  const regression problem = read_regression(plan, x, y, parameters, settings);
+  const kr_buffer variance = float_buffer(noise, problem.bits, AS_VECTOR);
+  const int64_t count = Rf_asLogical(with_gradient) ? problem.n_parameters + 1 : 0;
+  SEXP results = PROTECT(new_results((const char*[]){"report", "value", "gradient", ""}));
+  double* value = REAL(SET_VECTOR_ELT(results, 1, Rf_allocVector(REALSXP, 1)));
+  SEXP gradient = SET_VECTOR_ELT(results, 2, Rf_allocVector(VECSXP, count));
+  kr_buffer* gradients = count == 0 ? NULL : (kr_buffer*)R_alloc((size_t)count, sizeof(kr_buffer));
+  for (int64_t at = 0; at < count; ++at) {
+    gradients[at] = shaped_like(at < problem.n_parameters ? &problem.parameters[at] : &variance);
+    SET_VECTOR_ELT(gradient, at, new_result(&gradients[at]));
+  }
+  kr_report* report = NULL;
+  library_call call;
+  begin_call(&call, settings);
+  kr_gp_likelihood(problem.kernel, &problem.x, &problem.y, problem.parameters, problem.n_parameters,
+                   &variance, value, gradients, call.options, &report, &call.error);
+  end_solver_call(&call, results, report);
+  for (int64_t at = 0; at < count; ++at) finish_result(VECTOR_ELT(gradient, at), &gradients[at]);
+  UNPROTECT(1);
+  return results;
+}
+
+static SEXP new_fit_results(void) {
+  SEXP results = PROTECT(new_results((const char*[]){"report", "handle", ""}));
+  SET_VECTOR_ELT(results, 1, new_handle(MODEL));
+  UNPROTECT(1);
+  return results;
+}
+
+static void end_fit_call(library_call* call, SEXP results, kr_model* model, kr_report* report) {
+  SEXP handle = VECTOR_ELT(results, 1);
+  R_SetExternalPtrAddr(handle, model);
+  end_solver_call(call, results, report);
+  int64_t size = 0;
+  kr_error* error = NULL;
+  kr_model_to_bytes(model, NULL, &size, &error);
+  raise_error(error);
+  R_SetExternalPtrProtected(handle, Rf_allocVector(RAWSXP, size));
+  kr_model_to_bytes(model, RAW(R_ExternalPtrProtected(handle)), &size, &error);
+  raise_error(error);
+}
+
+SEXP gp_fit(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP noise, SEXP settings) {
+  const regression problem = read_regression(plan, x, y, parameters, settings);
+  const kr_buffer* variance = optional_floats(noise, problem.bits, AS_VECTOR);
+  SEXP results = PROTECT(new_fit_results());
+  kr_model* model = NULL;
+  kr_report* report = NULL;
+  library_call call;
+  begin_call(&call, settings);
+  kr_gp_fit(problem.kernel, &problem.x, &problem.y, problem.parameters, problem.n_parameters,
+            variance, call.options, &model, &report, &call.error);
+  end_fit_call(&call, results, model, report);
+  UNPROTECT(1);
+  return results;
+}
+
+SEXP nystrom_fit(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP centers, SEXP n_centers,
+                 SEXP penalty, SEXP settings) {
+  const regression problem = read_regression(plan, x, y, parameters, settings);
+  const kr_buffer* given = optional_floats(centers, problem.bits, AS_COLUMN);
+  const int64_t count = Rf_asInteger(n_centers);
+  const double weight = Rf_asReal(penalty);
+  SEXP results = PROTECT(new_fit_results());
+  kr_model* model = NULL;
+  kr_report* report = NULL;
+  library_call call;
+  begin_call(&call, settings);
+  kr_nystrom_fit(problem.kernel, &problem.x, &problem.y, problem.parameters, problem.n_parameters,
+                 given, count, weight, call.options, &model, &report, &call.error);
+  end_fit_call(&call, results, model, report);
+  UNPROTECT(1);
+  return results;
+}
+
+SEXP model_predict(SEXP model, SEXP x, SEXP n_targets, SEXP with_variance, SEXP settings) {
+  const kr_model* fitted = model_of(model);
+  const int bits = precision_of(settings);
+  const kr_buffer points = float_buffer(x, bits, AS_COLUMN);
+  const int64_t shape[] = {points.shape[0], Rf_asInteger(n_targets)};
+  const int count = Rf_asLogical(with_variance) ? 2 : 1;
+  SEXP results = PROTECT(new_results((const char*[]){"report", "mean", "variance", ""}));
+  kr_buffer out[2];
+  for (int at = 0; at < count; ++at) {
+    out[at] = describe(KR_DTYPE_FLOAT, bits, 2, shape);
+    SET_VECTOR_ELT(results, 1 + at, new_result(&out[at]));
+  }
+  kr_report* report = NULL;
+  library_call call;
+  begin_call(&call, settings);
+  kr_model_predict(fitted, &points, &out[0], count == 2 ? &out[1] : NULL, call.options, &report,
+                   &call.error);
+  end_solver_call(&call, results, report);
+  for (int at = 0; at < count; ++at) finish_result(VECTOR_ELT(results, 1 + at), &out[at]);
+  UNPROTECT(1);
+  return results;
+}
+
+SEXP model_arrays(SEXP model) {
+  int64_t count = 0;
+  kr_error* error = NULL;
+  kr_model_describe(model_of(model), NULL, NULL, &count, &error);
+  raise_error(error);
+  SEXP arrays = PROTECT(Rf_allocVector(VECSXP, count));
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, count));
+  for (int64_t at = 0; at < count; ++at) {
+    const char* name = NULL;
+    kr_buffer array;
+    kr_model_array(model_of(model), at, &name, &array, &error);
+    raise_error(error);
+    SET_STRING_ELT(names, at, Rf_mkCharCE(name, CE_UTF8));
+    SET_VECTOR_ELT(arrays, at, copy_array(&array));
+  }
+  Rf_setAttrib(arrays, R_NamesSymbol, names);
+  UNPROTECT(2);
+  return arrays;
+}
