@@ -46,7 +46,8 @@ plain <- timed("plain R: solve and predict, with dense matrices", {
 heights <- predict(model, map)
 stopifnot(max(abs(ours - plain)) < 1e-3, max(abs(heights - plain)) < 0.1)
 print(model)
-cat(sprintf("Error of the map: %.2f m, from heights with 2 m of noise\n", sd(heights - map$height)))
+error <- sqrt(mean((heights - map$height)^2))
+cat(sprintf("Root mean square error: %.2f m, from heights with 2 m of noise\n", error))
 
 png(picture, width = 1200, height = 480)
 par(mfrow = c(1, 2), mar = c(1, 1, 3, 1))

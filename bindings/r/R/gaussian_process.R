@@ -48,14 +48,13 @@ predict.kreduce_gp <- function(object, newdata, se.fit = FALSE, ...) { # nolint:
   if (se.fit) list(fit = result$mean, se.fit = sqrt(result$variance)) else result$mean
 }
 
+# The report's figure is for the standardised targets. AIC() needs it in the data's own units.
 logLik.kreduce_gp <- function(object, ...) {
-  model_handle(object)
-  value <- object$report[["log_likelihood"]]
-  if (is.null(value)) fail("unsupported", "this fit did not compute the likelihood")
-  structure(value, df = object$df, nobs = object$n * object$n_targets, class = "logLik")
+  scales <- as.double(model_arrays(object)[["target_scale"]])
+  value <- c(object$report[["log_likelihood"]], NA)[1] - object$n * sum(log(scales))
+  structure(value, df = object$df + length(scales), nobs = object$n * object$n_targets, class = "logLik")
 }
 
 print.kreduce_gp <- function(x, ...) {
-  figures <- c(list(noise = x$noise), "log likelihood" = x$report[["log_likelihood"]])
-  print_model(x, "Gaussian process", figures)
+  print_model(x, "Gaussian process", list(noise = x$noise, "log likelihood" = c(logLik(x))))
 }

@@ -26,7 +26,9 @@ set_setting <- function(name, value) {
 
 read_all <- function(names, read) lapply(stats::setNames(nm = as.character(names)), read)
 
-kreduce_list <- function(kind) .Call(C_list_names, check_string(kind, "kind"))
+kreduce_list <- function(kind) {
+  structure(.Call(C_list_names, check_string(kind, "kind")), class = "Dlist")
+}
 
 kreduce_settings <- function(...) {
   changes <- list(...)

@@ -141,7 +141,7 @@ print_model <- function(model, title, figures) {
     sprintf("%s on %d points in %d dimensions", title, model$n, model$n_features),
     paste("  kernel:", model$kernel),
     sprintf("  %s: %s", names(figures), vapply(figures, shown, "")),
-    if (!model$report$converged) paste("  did not converge:", model$report$message)
+    if (!model$report$converged) paste(" ", model$report$message)
   ))
   invisible(model)
 }

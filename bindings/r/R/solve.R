@@ -5,8 +5,7 @@ read_report <- function(report) {
   figures <- as.list(report$values[!is.nan(report$values)])
   figures$converged <- !identical(figures$converged, 0)
   if (!figures$converged) {
-    message <- paste("the solver did not converge:", report$message)
-    warning(warningCondition(message, class = "kreduce_convergence_warning"))
+    warning(warningCondition(report$message, class = "kreduce_convergence_warning"))
   }
   c(figures, message = report$message)
 }

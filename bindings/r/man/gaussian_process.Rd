@@ -47,7 +47,8 @@ gp_likelihood(x, y, kernel = "matern52", ..., noise, scale = NULL,
 \value{
 \code{gaussian_process} gives a model with the fields \code{parameters}, \code{noise} and \code{report}, and
 methods for \code{predict}, \code{print}, \code{coef} and \code{logLik}. \code{predict} gives the means, shaped
-like \code{y}, or \code{list(fit, se.fit)}.
+like \code{y}, or \code{list(fit, se.fit)}. \code{logLik} is that of the targets as given, so \code{AIC}
+can compare the model with others.
 
 \code{gp_likelihood} gives a list with \code{value}, its \code{standard_error}, \code{converged}, a
 \code{message} and, if asked for, the list \code{gradient}.

@@ -8,7 +8,7 @@
 \description{
 Kernel ridge regression of n points on m centres. It minimises
 \eqn{|K_{nm} a - y|^2 / n + \lambda a' K_{mm} a}{|Knm a - y|^2 / n + penalty a'Kmm a}, and never
-stores the n by m matrix. There is no intercept.
+stores the n by m matrix. The option \code{standardize = TRUE} centres the targets first.
 }
 \usage{
 nystrom_ridge(x, ...)
@@ -39,7 +39,7 @@ A model with the fields \code{parameters} and \code{report}, and methods for \co
 }
 \seealso{\code{\link{model_arrays}}}
 \examples{
-model <- nystrom_ridge(depth ~ long + lat, quakes, scale = 3, centers = 50, penalty = 1e-4)
+model <- nystrom_ridge(depth ~ long + lat, quakes, scale = 3, centers = 50, penalty = 1e-3)
 model
 predict(model, quakes[1:3, ])
 }

@@ -67,6 +67,13 @@ expect_error(predict(model, b), class = "kreduce_shape_error")
 expect_error(held(replace(y, 1, NA), b), class = "kreduce_not_finite_error")
 expect_error(gaussian_process(y, b, parameters = list(period = 1)), "no parameter period")
 
+# With standardised targets, the likelihood is still that of the data.
+scaled <- gaussian_process(y, 50 * w, scale = scale, variance = 2, noise = 0.1, fit_iterations = 0)
+unit <- model_arrays(scaled)$target_scale^2
+centred <- 50 * (w - mean(w))
+expect_equal(c(logLik(scaled)), dense_likelihood(scale, 2 * unit, 0.1 * unit, centred))
+expect_equal(predict(scaled, x), c(50 * mean(w) + cross %*% solve(covariance, centred)))
+
 # The precision of a prediction is that of the fit.
 expect_equal(predict(held(y, b, precision = "float32"), x), means, tolerance = 1e-4)
 
