@@ -6,7 +6,8 @@ set -euo pipefail
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$root/build
 tools=$(realpath -m -- "$build/tools") # what the scripts install; a link lets checkouts share it
-python=$tools/venv/bin/python
+venv=$tools/${venv_name:-venv}
+python=$venv/bin/python
 
 say() { printf '== %s\n' "$*" >&2; }
 
@@ -61,20 +62,20 @@ need_packages() {
 
 install_python_packages() {
   local missing
-  if [[ ! -x $python || ! -e $tools/venv/bin/pip ]]; then
+  if [[ ! -x $python || ! -e $venv/bin/pip ]]; then
     need_packages python3 python3-venv
-    say "Making a Python environment in $tools/venv"
-    python3 -m venv --clear "$tools/venv"
+    say "Making a Python environment in $venv"
+    python3 -m venv --clear "$venv"
   fi
   missing=$("$python" -I "$root/scripts/missing_packages.py" "$@")
   [[ -n $missing ]] || return 0
-  say "Installing Python packages in $tools/venv: $missing"
+  say "Installing Python packages in $venv: $missing"
   # shellcheck disable=SC2086 # one word per package
   "$python" -I -m pip install --quiet --disable-pip-version-check $missing
 }
 
 # need_python_packages DISTRIBUTION[==VERSION]...: installs them for "$python".
-need_python_packages() { exclusively "$tools/venv.lock" install_python_packages "$@"; }
+need_python_packages() { exclusively "$venv.lock" install_python_packages "$@"; }
 
 install_conda_packages() {
   local installer stamp=$1/made-with
