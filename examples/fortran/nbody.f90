@@ -14,8 +14,8 @@ program nbody
   if (command_argument_count() > 0) call get_command_argument(1, argument)
   read (argument, *) n
   call make_cluster()
-  plain_x = x
-  plain_v = v
+  allocate (plain_x, source=x)
+  allocate (plain_v, source=v)
 
   call kr_create(gravity, "m * (y - x) * Rsqrt(SqDist(x, y) + e2) ^ 3", &
                  "x=Vi(3), y=Vj(3), m=Vj(1), e2=Pm(1)")

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "api/call_options.h"
+#include "api/collective.h"
 #include "api/guard.h"
 #include "api/model_handle.h"
 #include "api/report_handle.h"
@@ -75,6 +76,7 @@ kr_status kr_gp_likelihood(const kr_plan* kernel, const kr_buffer* x, const kr_b
   return kr::guarded(error, [&](kr::FloatEnvironment& environment) {
     kr::ReportSlot slot(report);
     double& result = *kr::required(log_likelihood, "log_likelihood");
+    kr::refuse_transport(options, "kr_gp_likelihood");
     const kr::TrainingData data(kernel, x, y, parameters, n_parameters);
     const kr::Tensor variances = kr::read_noise(data, *kr::required(noise, "noise"));
     kr::solve::Report found = kr::gp_likelihood(
@@ -92,6 +94,7 @@ kr_status kr_gp_fit(const kr_plan* kernel, const kr_buffer* x, const kr_buffer* 
     kr::store_if_wanted(model, nullptr);
     kr::ReportSlot slot(report);
     kr_model*& result = kr::result_slot(model, "model");
+    kr::refuse_transport(options, "kr_gp_fit");
     const kr::TrainingData data(kernel, x, y, parameters, n_parameters, true);
     std::vector<kr::Tensor> inputs = data.tensors();
     if (noise != nullptr) inputs.push_back(kr::read_noise(data, *noise));
