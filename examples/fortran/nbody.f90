@@ -17,7 +17,7 @@ program nbody
   allocate (plain_x, source=x)
   allocate (plain_v, source=v)
 
-  call kr_create(gravity, "m * (y - x) * Rsqrt(SqDist(x, y) + e2) ^ 3", &
+  call kr_create(gravity, "m * (y - x) * Rsqrt(SqDist(x, y) + e2)**3", &
                  "x=Vi(3), y=Vj(3), m=Vj(1), e2=Pm(1)")
   call kr_create(potential, "-m * Rsqrt(SqDist(x, y) + e2)", "x=Vi(3), y=Vj(3), m=Vj(1), e2=Pm(1)")
   call kr_compile(gravity, storage_size(x))
