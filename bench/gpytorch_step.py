@@ -10,9 +10,12 @@ import subprocess
 import sys
 import time
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from timing import PAUSE, table
+
+import kreduce.keops
 
 RIVALS = ("kreduce", "pykeops")
 KERNELS = {"RBF": "RBFKernel", "Matern 5/2": "MaternKernel"}
@@ -49,12 +52,10 @@ def train_once(kernel_name: str, points: int, dim: int) -> dict[str, Any]:
 
 def serve(rival: str) -> None:
     if rival == "kreduce":
-        import kreduce.keops
-
         kreduce.keops.install()
     import pykeops
 
-    if ("kreduce.keops" in sys.modules) != (rival == "kreduce"):
+    if Path(pykeops.__file__).is_relative_to(Path(kreduce.__file__).parent) != (rival == "kreduce"):
         sys.exit(f"{rival} was asked for, but pykeops is {pykeops.__file__}")
     for line in sys.stdin:
         print("\nresult", json.dumps(train_once(*json.loads(line))), flush=True)
