@@ -11,7 +11,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import kreduce
 
-N = 6
+N, PRODUCT = 6, reduction()
 LABELS = torch.tensor([0, 0, 1, 1, 1, 1])
 assert_close = functools.partial(torch.testing.assert_close, rtol=1e-8, atol=1e-9)
 
@@ -23,7 +23,7 @@ def problem(batch=(), alphas=()):
 
 def ours(x, b, s, alpha, y=None, **options):
     y = x if y is None else y
-    return kreduce.solve(reduction(), x, y, b, s, alpha=alpha, tolerance=1e-13, **options).solution
+    return kreduce.solve(PRODUCT, x, y, b, s, alpha=alpha, tolerance=1e-13, **options).solution
 
 
 def theirs(x, b, s, alpha, y=None, mask=1):

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from threading import get_ident, main_thread
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,10 @@ from ._wheels import offer_nvrtc
 
 NAMES = ("stream", "devices", "threads", "memory_budget", "prune", "tolerance", "instruction_set")
 Options = tuple[Any, ...]  # a value or None for each of NAMES
+
+# Asking threading each time would add a few percent to a small call.
+_main = SimpleNamespace(ident=main_thread().ident)
+os.register_at_fork(after_in_child=lambda: setattr(_main, "ident", get_ident()))
 
 
 class Defaults:
@@ -35,7 +40,7 @@ _shared, _own = Defaults(), _ThreadDefaults()
 
 
 def defaults_of_this_thread() -> Defaults:
-    return _shared if get_ident() == main_thread().ident else _own
+    return _shared if get_ident() == _main.ident else _own
 
 
 def current_defaults() -> dict[str, object]:
@@ -145,14 +150,16 @@ class ContextPool:
 
 
 _pool_for = functools.lru_cache(maxsize=64, typed=True)(ContextPool)
+_NONE_GIVEN = (None,) * len(NAMES)
+_plain_pools = [ContextPool(polled, *_NONE_GIVEN) for polled in (False, True)]
 
 
 def pool_of(options: Options, reports: bool) -> ContextPool:
     if _own.values or _shared.values:
         options = with_defaults(options)
     # Only the main thread runs signal handlers, so no other takes the GIL to look for them.
-    polled = reports or get_ident() == main_thread().ident
+    polled = reports or get_ident() == _main.ident
     try:
-        return _pool_for(polled, *options)
-    except TypeError:  # an unhashable value
+        return _plain_pools[polled] if options == _NONE_GIVEN else _pool_for(polled, *options)
+    except (TypeError, ValueError):  # a value that cannot be hashed or compared
         return ContextPool(polled, *options)

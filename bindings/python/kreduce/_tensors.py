@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterable
 
+from numpy import ndarray
+
 
 def is_tensor(value: object) -> bool:
     return has_tensors((value,))
@@ -12,7 +14,7 @@ def has_tensors(values: Iterable[object]) -> bool:
     tensor = getattr(sys.modules.get("torch"), "Tensor", None)
     if tensor is not None:
         for value in values:
-            if isinstance(value, tensor):
+            if type(value) is not ndarray and isinstance(value, tensor):  # The first is quicker.
                 return True
     return False
 

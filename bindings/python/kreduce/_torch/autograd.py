@@ -1,6 +1,7 @@
 """A call as a node of PyTorch's graph. Each derivative is another such call, so any order works."""
 
 import functools
+import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -110,6 +111,10 @@ class Reduce(torch.autograd.Function):
             shape = [n for dim, n in enumerate(inputs[source].shape) if dim != in_dims[1 + source]]
             outputs = (outputs[0].reshape(info.batch_size, *shape),)
         return outputs, 0
+
+
+# Function.apply asks for this at every call, and working it out takes a third of its time.
+vars(Reduce.forward)["__signature__"] = inspect.signature(Reduce.forward)
 
 
 def is_recorded(tensors: Sequence[Tensor]) -> bool:

@@ -18,10 +18,18 @@ FLOATS = (torch.float32, torch.float64)
 _SYMBOLS = (torch.SymFloat, torch.SymInt)
 
 
+def _is_dense(tensor: Tensor) -> bool:
+    return tensor.layout is torch.strided and not tensor.is_nested
+
+
+def _is_readable(tensor: Tensor) -> bool:
+    return (tensor.is_cpu or tensor.is_cuda or tensor.is_meta) and _is_dense(tensor)
+
+
 def check_storage(name: str, tensor: Tensor) -> None:
-    if tensor.layout != torch.strided or tensor.is_nested:
+    if not _is_dense(tensor):
         raise ArgumentError(f"{name} is sparse or nested: pass a dense tensor")
-    if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
+    if not _is_readable(tensor):
         raise DeviceError(f"{name} is on {tensor.device}: move it to the CPU or to a CUDA device")
 
 
@@ -89,10 +97,18 @@ def as_tensors(names: Sequence[str], values: Sequence[Any]) -> list[Tensor]:
     return [_cast(name, value, dtype) for name, value in zip(names, values, strict=True)]
 
 
+def _need_no_conversion(values: Sequence[Any]) -> bool:
+    dtype = getattr(values[0], "dtype", None)
+    for value in values:
+        if not isinstance(value, Tensor) or value.dtype is not dtype or not _is_readable(value):
+            return False
+    return dtype in FLOATS
+
+
 def as_inputs(plan: Plan, given: Sequence[Any], *more: tuple[str, Any]) -> list[Tensor]:
     """A tensor for each variable of the plan, then one for each further (name, value)."""
     names, values = zip(*plan.named(given), *more, strict=True)
-    tensors = as_tensors(names, values)
+    tensors = list(values) if _need_no_conversion(values) else as_tensors(names, values)
     for position, variable in enumerate(plan.variables):
         if variable.category == "Pm" and tensors[position].ndim == 0:
             tensors[position] = tensors[position].reshape(1)
