@@ -17,6 +17,7 @@ parser.add_argument("--points", type=int, default=80_000)
 parser.add_argument("--dim", type=int, default=1536)
 parser.add_argument("--outputs", type=int, default=20)
 parser.add_argument("--centers", type=int, default=2000)
+parser.add_argument("--iterations", type=int, default=20, help="the most to take")
 sizes = parser.parse_args()
 
 rng = np.random.default_rng(0)
@@ -27,8 +28,8 @@ def sample(count: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
     """Overlapping classes of points about 7 apart, made in place so as not to raise the peak."""
     labels = rng.integers(sizes.outputs, size=count)
     features = rng.standard_normal((count, sizes.dim), np.float32)
-    for row, label in zip(features, labels, strict=True):
-        row += class_means[label]
+    for row, label in enumerate(labels):
+        features[row] += class_means[label]
     features *= 5 / sizes.dim**0.5
     return features, labels
 
@@ -43,7 +44,9 @@ y = np.eye(sizes.outputs, dtype=np.float32)[labels]
 x_test, labels_test = sample(2000)
 
 before, start = megabytes("VmRSS"), time.perf_counter()
-model = NystromRidge(sigma=5.0, penalty=1e-5, centers=sizes.centers, tolerance=1e-3).fit(x, y)
+model = NystromRidge(
+    sigma=5.0, penalty=1e-5, centers=sizes.centers, max_iterations=sizes.iterations, tolerance=1e-3
+).fit(x, y)
 seconds = time.perf_counter() - start
 accuracy = np.mean(model.predict(x_test).argmax(axis=1) == labels_test)
 print(

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from regression_support import output_of, smooth_data
 from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.model_selection import GridSearchCV
@@ -13,7 +14,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kreduce
 from kreduce import GaussianProcess, NystromRidge
-from regression_support import output_of, smooth_data
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from regression_support import gaussian, output_of, smooth_data
 
 import kreduce
 from kreduce import Model
 from kreduce._library import c, call
 from kreduce._solver_call import packed
-from regression_support import gaussian, output_of, smooth_data
 
 DATA = Path(__file__).parent / "data"
 SAVED = {kind: (DATA / f"{kind}-version-1.model").read_bytes() for kind in ("gp", "nystrom")}

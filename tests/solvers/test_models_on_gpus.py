@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from regression_support import dense_nystrom, gaussian, smooth_data
 
 import kreduce
 from kreduce import GaussianProcess, NystromRidge
-from regression_support import dense_nystrom, gaussian, smooth_data
 
 sys.path.append(str(Path(__file__).parents[1] / "gpu"))
 

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 import pytest
+from regression_support import dense_nystrom, gaussian, output_of, smooth_data
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 import kreduce
 from kreduce import NystromRidge
-from regression_support import dense_nystrom, gaussian, output_of, smooth_data
 
 
 def assert_minimises(model, kernel, x, y, points, error):

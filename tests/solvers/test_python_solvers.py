@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse.linalg
 import scipy.stats
+from regression_support import gaussian, smooth_data
 
 import kreduce
-from regression_support import gaussian, smooth_data
 
 ALIASES = "x=Vi(3), y=Vj(3), b=Vj(2), s=Pm(1)"
 PRODUCT = kreduce.Reduction("Exp(-SqDist(x,y) / (2*s*s)) * b", ALIASES)
