@@ -70,6 +70,17 @@ class RowResults {
 
   RowOutput<T> values(Destination to) const { return output<T>(job_.values, to.values); }
 
+  // For rows that are finished in no order. It asks for the first and the last term.
+  void prefetch(Destination to) const {
+    const auto ask = [&](auto row) {
+      if (row.data == nullptr) return;
+      __builtin_prefetch(row.data, 1);
+      __builtin_prefetch(row.data + (fold_.k - 1) * row.rank_stride, 1);
+    };
+    ask(values(to));
+    if (fold_.selects()) ask(output<int64_t>(job_.companion, to.companion));
+  }
+
  private:
   void round_sums(PartialSums sums, const Destination* to, int64_t rows) const {
     for (int64_t c = 0; c < fold_.sum_dim; ++c) {

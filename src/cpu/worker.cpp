@@ -350,6 +350,7 @@ void Worker<T>::start_listed(const BatchIndex& batch, std::span<const uint32_t> 
   for (int64_t k = 0; k < count; ++k) {
     panel_.destinations()[k] = {first.values + rows[k] * job_.values.row_stride,
                                 first.companion + rows[k] * job_.companion.row_stride};
+    work_.results.prefetch(panel_.destinations()[k]);
   }
   load_parameters(batch);
   load_rows(batch, ceil_div(count, tiling_.lanes), [&](int64_t block, int lane) {

@@ -8,15 +8,15 @@
 namespace kr::prune {
 namespace {
 
-constexpr double kVectorInstruction = 0.45;
+constexpr double kVectorInstruction = 0.36;
 constexpr double kVectorBytes = 32;
-constexpr double kPerPointAndLevel = 14;
+constexpr double kPerPointAndLevel = 13;
 constexpr double kPerPoint = 40;
 // A large GPU is worth about this many hosts, on each of which several cores do the pruning.
 constexpr double kGpuSpeed = 100;
 
 double box_cost(const Tape& tape) {
-  double cycles = 12;
+  double cycles = 30;
   for (const Instruction& step : tape.code) {
     if (!Tape::varies(step.level)) continue;
     const bool scalar = step.kind == Instruction::Kind::Primitive && step.op != Op::Div &&
@@ -33,7 +33,7 @@ Costs::Costs(const Schedule& schedule, const Tape& tape, int gpus)
     : pair_((schedule.pair_cost + 2.0 * schedule.fold.value_dim()) * kVectorInstruction *
             static_cast<double>(size_of(tape.dtype)) / kVectorBytes),
       box_(box_cost(tape)),
-      column_(4 + 2 * static_cast<double>(schedule.columns.input_size) + schedule.columns.cost),
+      column_(6 + 3 * static_cast<double>(schedule.columns.input_size) + schedule.columns.cost),
       block_(4000) {
   if (gpus == 0) return;
   pair_ /= kGpuSpeed * gpus;

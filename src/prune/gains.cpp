@@ -42,11 +42,18 @@ class GainSweep {
       for (Points::Axis& axis : points.axes) {
         axis.gain = std::exp2(std::round(2 * std::log2(axis.gain / largest)) / 2);
       }
-      return;
+      return drop_weakest(points);
     }
   }
 
  private:
+  static void drop_weakest(Points& points) {
+    while (points.dimension() > kMostOrderedAxes) {
+      const auto strength = [](const Points::Axis& axis) { return axis.gain > 0 ? axis.gain : 2; };
+      std::ranges::min_element(points.axes.rbegin(), points.axes.rend(), {}, strength)->gain = 0;
+    }
+  }
+
   Level level(Slot slot) const { return tape_.code[slot].level; }
 
   double size(Slot parameter) const {

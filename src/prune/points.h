@@ -11,6 +11,9 @@
 
 namespace kr::prune {
 
+// No more axes than this have a gain.
+constexpr int kMostOrderedAxes = 7;
+
 // The coordinates of the rows or of the columns of one batch element, where the caller has them.
 struct Points {
   struct Axis {

@@ -108,11 +108,10 @@ bool Prospects::repays_ordering(const Band& band, double cycles) const {
 }
 
 bool Prospects::worth_ordering(const Band& band) const {
-  if (request_.options.prune_always ||
-      costs_.ordering(band.rows.size(), band.count) <
-          kNegligible * costs_.dense(band.rows.size(), band.count)) {
-    return true;
-  }
+  if (request_.options.prune_always) return true;
+  // Real boxes may be far smaller than imagined ones, as when the points lie on a surface.
+  const bool cheap = costs_.ordering(band.rows.size(), band.count) <
+                     kNegligible * costs_.dense(band.rows.size(), band.count);
   const Job& job = request_.job;
   const int64_t elements = job.batch.count();
   const double pairs = static_cast<double>(band.rows.size()) * static_cast<double>(band.count) *
@@ -122,8 +121,9 @@ bool Prospects::worth_ordering(const Band& band) const {
   for (int64_t k = 0; k < samples; ++k) {
     const BatchIndex batch(job.batch, (2 * k + 1) * elements / (2 * samples));
     const Sides sides = sides_of(tape_, job, batch);
+    if (sides.rows.dimension() == 0 || sides.columns.dimension() == 0) return false;
     const Effort effort =
-        sample_effort(tape_, sides, band, lowest_height_, request_.options.tolerance);
+        sample_effort(tape_, sides, band, cheap ? 0 : lowest_height_, request_.options.tolerance);
     cycles += best(band, effort, sides.columns.dimension(), kHighestBlock).cycles;
   }
   return repays_ordering(band, cycles / static_cast<double>(samples));

@@ -16,7 +16,7 @@ class Prospects {
 
   // Those that are large enough for some data to repay their ordering. They point into this.
   std::vector<Band> bands() const;
-  // From a sample, if ordering in vain would be felt. The job is on the host.
+  // From a sample. The job is on the host.
   bool worth_ordering(const Band& band) const;
 
   // The best height of a block, given the effort at the lowest. 0 if the rest is quicker dense.

@@ -31,8 +31,10 @@ class Allotment {
       most_points = std::max({most_points, band.rows.size(), band.count});
     constexpr int64_t kLabel = sizeof(Label);
     kept_ = most_points * Orders::kMostKept * kLabel;
-    per_problem_ = most_points * (2 * kLabel + kOrderingBytes) +
-                   BoxTree::bytes(most_points, std::ssize(prospects.tape().columns));
+    const Tape& tape = prospects.tape();
+    const int64_t axes = std::max(std::ssize(tape.rows), std::ssize(tape.columns));
+    per_problem_ = most_points * (2 * kLabel + ordering_bytes(axes, tape.dtype)) +
+                   BoxTree::bytes(most_points, std::ssize(tape.columns));
     const int64_t budget = request.gpus > 0 ? 0 : request.job.memory_budget;
     const int64_t room = (budget > 0 ? budget : std::numeric_limits<int64_t>::max()) - kept_;
     while (highest_ < kHighestBlock && engine.bytes_per_thread(2 * highest_) <=
@@ -114,10 +116,17 @@ class PrunedRun {
     const int threads = allotment_.threads_per_problem();
     Progress& progress = request_.progress;
     const Sides sides = sides_of(tape, job_, batch);
-    const auto rows = spatial_order(sides.rows, {&band.rows, 1}, orders, threads, progress);
-    const auto columns = spatial_order(sides.columns, band.columns, orders, threads, progress);
-    const BoxTree tree(sides.columns, *columns, threads, progress);
-    const Problem problem{batch, sides, *rows, tree,
+    std::shared_ptr<const Labels> rows;
+    std::shared_ptr<const Labels> columns;
+    std::optional<BoxTree> tree;
+    try {
+      rows = spatial_order(sides.rows, {&band.rows, 1}, orders, threads, progress);
+      columns = spatial_order(sides.columns, band.columns, orders, threads, progress);
+      tree.emplace(sides.columns, *columns, threads, progress);
+    } catch (const std::bad_alloc&) {
+      return {};  // the memory of a dense job does not grow with its size
+    }
+    const Problem problem{batch, sides, *rows, *tree,
                           Bars(tape, request_.options.tolerance, band.count)};
 
     // A few blocks are tried, and their results are later overwritten.

@@ -43,7 +43,7 @@ class SampledSide {
     const auto weighted = [&](const double& width) {
       return width * points.axes[&width - widths_.data()].gain;
     };
-    for (int64_t left = count; left > held; left /= 2) {
+    for (int64_t left = count; held > 0 && left > held; left /= 2) {
       *std::ranges::max_element(widths_, {}, weighted) /= 2;
     }
   }
@@ -138,7 +138,7 @@ Effort sample_effort(const Tape& tape, const Sides& sides, const Band& band, int
       score(row, false);
       guess_bars(tape, scores, weight, bars);
     }
-    score(row, true);
+    score(row, height > 0);
     for (int box = 0; box < kSampledPoints; ++box) kept += bars.skips(scores, box) ? 0 : 1;
   }
   const double met = weight * kept / kSampledRows;

@@ -15,6 +15,7 @@ struct Band {
 
 // Guesses the effort of a block of `height` rows, in some microseconds and without ordering
 // anything: around a few points, it imagines the boxes that evenly spread data would give.
+// With a height of 0 it judges single points, which no order can better.
 Effort sample_effort(const Tape& tape, const Sides& sides, const Band& band, int64_t height,
                      double tolerance);
 

@@ -12,104 +12,100 @@ namespace {
 constexpr int64_t kPointsPerPoll = 1 << 16;
 // One thread finishes a subtree of this size, while its points are in the cache.
 constexpr int64_t kSubtreePoints = 1 << 11;
+constexpr int kFewAxes = 3;
 
-// A sortable key above a label.
-using Item = uint64_t;
-
-Item item_of(float key, Label label) {
-  const auto bits = std::bit_cast<int32_t>(key);
-  const uint32_t sortable = static_cast<uint32_t>(bits) ^ ((bits >> 31) | 0x80000000U);
-  return Item{sortable} << 32 | label;
-}
-
-// Moves the `rank` least items to the front. std::nth_element takes three times as long, since it
-// branches on every comparison.
-void split_items(std::span<Item> items, int64_t rank, Progress& progress) {
-  constexpr int kMostPasses = 48;
-  for (int pass = 0; pass < kMostPasses && items.size() > 3; ++pass) {
-    const size_t size = items.size();
-    if (size > kPointsPerPoll) progress.poll();
-    const auto [low, high] = std::minmax({items[size / 6], items[size / 2]});
-    const Item pivot = std::clamp(items[size - 1 - size / 6], low, high);
-    int64_t below = 0;
-    for (Item& item : items) {
-      const Item moved = std::exchange(item, items[below]);
-      items[below] = moved;
-      below += moved < pivot ? 1 : 0;
+template <class Visit>
+void each_label(std::span<const Interval> intervals, Progress& progress, Visit visit) {
+  for (const Interval interval : intervals) {
+    for (int64_t label = interval.begin; label < interval.end; ++label) {
+      if (label % kPointsPerPoll == 0) progress.poll();
+      visit(static_cast<Label>(label));
     }
-    if (below == rank) return;
-    items = below > rank ? items.first(below) : items.subspan(below);
-    rank -= below > rank ? 0 : below;
   }
-  std::nth_element(items.begin(), items.begin() + rank, items.end());
 }
 
+// One pass over the points, which finds all that their order depends on.
 template <class T>
-class Orderer {
- public:
-  Orderer(const Points& points, std::span<const Interval> intervals, Progress& progress)
-      : intervals_(intervals), progress_(progress) {
+struct Survey {
+  Survey(const Points& points, std::span<const Interval> intervals, Progress& progress)
+      : intervals(intervals) {
     for (const Points::Axis& axis : points.axes) {
-      if (axis.stride != 0) (axis.gain > 0 ? ordered_ : others_).push_back(axis);
+      if (axis.stride != 0) (axis.gain > 0 ? ordered : others).push_back(axis);
     }
-  }
-
-  Orders::Key survey() {
-    uint64_t hash = 0;
     const auto mix = [&](double value) {
       hash = (std::rotl(hash, 23) ^ std::bit_cast<uint64_t>(value)) * 0x9e3779b97f4a7c15U;
     };
-    for (const Points::Axis& axis : ordered_) mix(axis.gain);
-    each_label([&](Label label) {
-      for (const Points::Axis& axis : ordered_) mix(axis.at<T>(label));
-      ++count_;
+    for (const Points::Axis& axis : ordered) mix(axis.gain);
+    each_label(intervals, progress, [&](Label label) {
+      for (const Points::Axis& axis : ordered) mix(axis.at<T>(label));
+      ++count;
       if (is_finite(label)) {
-        ++finite_;
+        ++finite;
       } else {
         mix(label);
       }
     });
-    Orders::Key key = {std::bit_cast<int64_t>(hash)};
-    for (const Interval interval : intervals_)
-      key.insert(key.end(), {interval.begin, interval.end});
-    return key;
-  }
-
-  Labels order(int threads) {
-    items_ = std::make_unique_for_overwrite<Item[]>(count_);
-    std::array<int64_t, 2> next = {0, finite_};
-    each_label([&](Label label) {
-      items_[next[finite_ == count_ || is_finite(label) ? 0 : 1]++] = label;
-    });
-    auto size = static_cast<int64_t>(ordered_.empty() ? 0 : std::bit_ceil<uint64_t>(finite_));
-    for (; size > kSubtreePoints; size /= 2) {
-      cpu::parallel_for(ceil_div(finite_, size), threads, false, progress_,
-                        [&](int64_t node, int) { split(node * size, size); });
-    }
-    cpu::parallel_for(size > 0 ? ceil_div(finite_, size) : 0, threads, false, progress_,
-                      [&](int64_t node, int) { finish_subtree(node * size, size); });
-    return {items_.get(), items_.get() + count_};
-  }
-
- private:
-  template <class Visit>
-  void each_label(Visit visit) const {
-    for (const Interval interval : intervals_) {
-      for (int64_t label = interval.begin; label < interval.end; ++label) {
-        if (label % kPointsPerPoll == 0) progress_.poll();
-        visit(static_cast<Label>(label));
-      }
-    }
   }
 
   bool is_finite(Label label) const {
-    bool finite = true;
-    for (const Points::Axis& axis : ordered_) finite &= std::isfinite(axis.at<T>(label));
-    for (const Points::Axis& axis : others_) {
-      for (int32_t k = 0; k < axis.components; ++k) finite &= std::isfinite(axis.at<T>(label, k));
+    bool all = true;
+    for (const Points::Axis& axis : ordered) all &= std::isfinite(axis.at<T>(label));
+    for (const Points::Axis& axis : others) {
+      for (int32_t k = 0; k < axis.components; ++k) all &= std::isfinite(axis.at<T>(label, k));
     }
-    return finite;
+    return all;
   }
+
+  Orders::Key key() const {
+    Orders::Key key = {std::bit_cast<int64_t>(hash)};
+    for (const Interval interval : intervals) key.insert(key.end(), {interval.begin, interval.end});
+    return key;
+  }
+
+  std::span<const Interval> intervals;
+  std::vector<Points::Axis> ordered, others;
+  int64_t count = 0;
+  int64_t finite = 0;
+  uint64_t hash = 0;
+};
+
+template <class T, int kAxes>
+class Orderer {
+ public:
+  Orderer(const Survey<T>& survey, Progress& progress)
+      : survey_(survey),
+        progress_(progress),
+        items_(std::make_unique_for_overwrite<Item[]>(survey.count)) {
+    std::array<int64_t, 2> next = {0, survey.finite};
+    each_label(survey.intervals, progress, [&](Label label) {
+      Item& item = items_[next[survey.finite == survey.count || survey.is_finite(label) ? 0 : 1]++];
+      item = {{}, label};
+      for (size_t k = 0; k < survey.ordered.size(); ++k) {
+        item.at[k] = survey.ordered[k].template at<T>(label);
+      }
+    });
+  }
+
+  Labels order(int threads) const {
+    const int64_t finite = survey_.ordered.empty() ? 0 : survey_.finite;
+    auto size = static_cast<int64_t>(std::bit_ceil<uint64_t>(finite));
+    for (; size > kSubtreePoints; size /= 2) {
+      cpu::parallel_for(ceil_div(finite, size), threads, false, progress_,
+                        [&](int64_t node, int /*worker*/) { split(node * size, size); });
+    }
+    cpu::parallel_for(ceil_div(finite, size), threads, false, progress_,
+                      [&](int64_t node, int /*worker*/) { finish_subtree(node * size, size); });
+    Labels labels(survey_.count);
+    for (int64_t k = 0; k < survey_.count; ++k) labels[k] = items_[k].label;
+    return labels;
+  }
+
+ private:
+  // A point travels with its coordinates. Looking them up would miss the cache at every level.
+  struct Item {
+    std::array<T, kAxes> at;
+    Label label;
+  };
 
   void finish_subtree(int64_t first, int64_t size) const {
     for (int64_t part = size; part > kLeafPoints; part /= 2) {
@@ -117,56 +113,90 @@ class Orderer {
     }
   }
 
-  // Judged by a sample.
-  const Points::Axis& widest(std::span<const Item> items) const {
-    const size_t step = std::max<size_t>(items.size() / (items.size() > 1024 ? 64 : 12), 1);
-    const Points::Axis* best = ordered_.data();
-    double best_width = 0;
-    for (const Points::Axis& axis : ordered_) {
-      T low = std::numeric_limits<T>::max();
-      T high = -low;
-      for (size_t k = 0; k < items.size(); k += step) {
-        const T value = axis.at<T>(static_cast<Label>(items[k]));
-        low = std::min(low, value);
-        high = std::max(high, value);
-      }
-      const double width = axis.gain * (high - low);
-      best = width > best_width ? &axis : best;
-      best_width = std::max(best_width, width);
-    }
-    return *best;
-  }
-
   // Halves the node that would have `size` points if it were not the last.
   void split(int64_t begin, int64_t size) const {
-    if (begin + size / 2 >= finite_) return;
-    const std::span items(items_.get() + begin, std::min(size, finite_ - begin));
-    const Points::Axis axis = widest(items);
-    // From a point of the node, so that a float tells apart doubles that are far from 0.
-    const T origin = axis.at<T>(static_cast<Label>(items[items.size() / 2]));
-    for (Item& item : items) {
-      const auto label = static_cast<Label>(item);
-      item = item_of(static_cast<float>(axis.at<T>(label) - origin), label);
-    }
-    split_items(items, size / 2, progress_);
+    if (begin + size / 2 >= survey_.finite) return;
+    const std::span items(items_.get() + begin, std::min(size, survey_.finite - begin));
+    select(items, size / 2, widest(items));
   }
 
-  std::span<const Interval> intervals_;
+  // Judged by a sample.
+  size_t widest(std::span<const Item> items) const {
+    const size_t step = std::max<size_t>(items.size() / (items.size() > 1024 ? 64 : 16), 1);
+    std::array<T, kAxes> low = items[0].at;
+    std::array<T, kAxes> high = low;
+    for (size_t k = step; k < items.size(); k += step) {
+      for (int axis = 0; axis < kAxes; ++axis) {
+        low[axis] = std::min(low[axis], items[k].at[axis]);
+        high[axis] = std::max(high[axis], items[k].at[axis]);
+      }
+    }
+    const auto width = [&](size_t axis) {
+      return survey_.ordered[axis].gain * (high[axis] - low[axis]);
+    };
+    size_t best = 0;
+    for (size_t axis = 1; axis < survey_.ordered.size(); ++axis) {
+      best = width(axis) > width(best) ? axis : best;
+    }
+    return best;
+  }
+
+  // Moves the items below `limit` to the front, without a branch, and counts them.
+  static int64_t partition(std::span<Item> items, size_t axis, T limit) {
+    int64_t below = 0;
+    for (Item& item : items) {
+      const int64_t counts = item.at[axis] < limit ? 1 : 0;
+      const Item moved = item;
+      item = items[below];
+      items[below] = moved;
+      below += counts;
+    }
+    return below;
+  }
+
+  // Moves the `rank` least items to the front. std::nth_element takes three times as long, and so
+  // only steps in where our pivots keep failing.
+  void select(std::span<Item> items, int64_t rank, size_t axis) const {
+    constexpr int kMostPasses = 64;
+    for (int pass = 0; pass < kMostPasses; ++pass) {
+      const size_t size = items.size();
+      if (size > kPointsPerPoll) progress_.poll();
+      const auto [low, high] = std::minmax({items[size / 6].at[axis], items[size / 2].at[axis]});
+      const T pivot = std::clamp(items[size - 1 - size / 6].at[axis], low, high);
+      int64_t below = partition(items, axis, pivot);
+      if (below == 0) {
+        below = partition(items, axis, std::nextafter(pivot, std::numeric_limits<T>::infinity()));
+        if (below > rank) return;  // the cut falls among equals
+      }
+      if (below == rank) return;
+      items = below > rank ? items.first(below) : items.subspan(below);
+      rank -= below > rank ? 0 : below;
+    }
+    std::nth_element(items.begin(), items.begin() + rank, items.end(),
+                     [axis](const Item& a, const Item& b) { return a.at[axis] < b.at[axis]; });
+  }
+
+  const Survey<T>& survey_;
   Progress& progress_;
-  std::vector<Points::Axis> ordered_, others_;
-  int64_t count_ = 0;
-  int64_t finite_ = 0;
   std::unique_ptr<Item[]> items_;
 };
 
 }  // namespace
 
+int64_t ordering_bytes(int64_t axes, Dtype dtype) {
+  return ((axes <= kFewAxes ? kFewAxes : kMostOrderedAxes) + 1) * size_of(dtype);
+}
+
 std::shared_ptr<const Labels> spatial_order(const Points& points,
                                             std::span<const Interval> intervals, Orders& orders,
                                             int threads, Progress& progress) {
   return with_real(points.dtype, [&]<class T>(T) {
-    Orderer<T> orderer(points, intervals, progress);
-    return orders.find_or_make(orderer.survey(), [&] { return orderer.order(threads); });
+    const Survey<T> survey(points, intervals, progress);
+    return orders.find_or_make(survey.key(), [&] {
+      return survey.ordered.size() <= kFewAxes
+                 ? Orderer<T, kFewAxes>(survey, progress).order(threads)
+                 : Orderer<T, kMostOrderedAxes>(survey, progress).order(threads);
+    });
   });
 }
 

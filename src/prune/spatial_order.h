@@ -7,8 +7,8 @@ namespace kr::prune {
 // The points of a leaf are not ordered among themselves.
 constexpr int64_t kLeafPoints = 16;
 
-// Per point, while an order is being made.
-constexpr int64_t kOrderingBytes = sizeof(uint64_t);
+// Per point of up to this many axes, while an order is being made.
+int64_t ordering_bytes(int64_t axes, Dtype dtype);
 
 // The labels in these intervals, in the order of a k-d tree: for every power of two, each aligned
 // run of that length is compact. Points with a NaN or an infinity come last, where they spoil the
