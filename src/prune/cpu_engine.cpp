@@ -11,6 +11,8 @@ namespace {
 // Bars are read again after this many leaves at first, and then ever less often.
 constexpr int64_t kFirstLeaves = 8;
 constexpr int64_t kMostLeavesAtOnce = 128;
+// Meeting this many columns takes about as long as a search for each row of a block.
+constexpr int64_t kPatience = 8192;
 // Neighbouring blocks meet the same columns, which are then in the cache.
 constexpr int64_t kRowsPerTask = 256;
 
@@ -22,31 +24,57 @@ class Searcher {
         fold_(tape.fold),
         problem_(problem),
         worker_(work),
-        search_(tape, problem.sides.rows, problem.tree) {}
+        block_search_(tape, problem.sides.rows, problem.tree),
+        row_search_(tape, problem.sides.rows, problem.tree),
+        last_met_by_(problem.tree.nodes(0)) {}
 
+  // One outlier stretches a block's box and its bars over much that none of its rows needs. So a
+  // block that goes on for long tries its rows one by one, for as long as each needs far less.
   void run(std::span<const Label> rows) {
-    Bars bars = problem_.bars;
+    const Interval all{0, std::ssize(rows)};
+    ++block_;
+    rows_ = all.size();
+    met_ = 0;
     worker_.start_listed(problem_.batch, rows);
-    search_.start(rows, bars);
-    int64_t most = std::max(kFirstLeaves, fold_.k / 4);
-    for (bool first = true;; first = false) {
-      search_.next(bars, bars.adaptive() ? std::min(most, kMostLeavesAtOnce) : kMostLeavesAtOnce,
-                   leaves_);
-      if (leaves_.empty()) break;
-      list_columns(first);
-      worker_.meet_listed(problem_.batch, columns_, first);
-      tally_.meet(std::ssize(rows), std::ssize(columns_));
-      if (bars.adaptive()) read_bars(std::ssize(rows), bars);
-      most = std::min(most + most / 4, kMostLeavesAtOnce);
+    block_search_.start(rows, problem_.bars);
+    int64_t row = 0;
+    while (row < all.end && !follow(block_search_, all, std::max(kPatience, 3 * met_))) {
+      for (; row < all.end; ++row) {
+        row_search_.start(rows.subspan(row, 1), problem_.bars);
+        if (!follow(row_search_, {row, row + 1}, met_ / 8)) break;
+      }
     }
     worker_.finish_listed();
   }
 
   Tally tally() const {
-    return {tally_.pairs, tally_.columns, static_cast<double>(search_.boxes_tested())};
+    const int64_t boxes = block_search_.boxes_tested() + row_search_.boxes_tested();
+    return {tally_.pairs, tally_.columns, static_cast<double>(boxes)};
   }
 
  private:
+  // Has the whole block meet what a search for some of its rows asks for. Gives false, with the
+  // search unfinished, once that is more than `limit` columns.
+  bool follow(Search& search, Interval rows, int64_t limit) {
+    Bars bars = problem_.bars;
+    int64_t most = bars.adaptive() ? std::max(kFirstLeaves, fold_.k / 4) : kMostLeavesAtOnce;
+    for (int64_t asked = 0; asked <= limit; most += most / 4) {
+      most = std::min(most, kMostLeavesAtOnce);
+      if (bars.adaptive() && met_ > 0) read_bars(rows, bars);
+      search.next(bars, most, leaves_);
+      const bool over = std::ssize(leaves_) < most;
+      asked += std::ssize(leaves_) * kLeafPoints;
+      std::erase_if(leaves_, [&](int64_t leaf) { return last_met_by_[leaf] == block_; });
+      for (const int64_t leaf : leaves_) last_met_by_[leaf] = block_;
+      list_columns(met_ == 0);
+      worker_.meet_listed(problem_.batch, columns_, met_ == 0);
+      tally_.meet(rows_, std::ssize(columns_));
+      met_ += std::ssize(columns_);
+      if (over) return true;
+    }
+    return false;
+  }
+
   void list_columns(bool first) {
     columns_.clear();
     if (first && fold_.family == Family::KLeast) {
@@ -69,11 +97,11 @@ class Searcher {
     }
   }
 
-  void read_bars(int64_t rows, Bars& bars) {
+  void read_bars(Interval rows, Bars& bars) {
     const Selection::Size size = work_.results.size();
     const int64_t shifts = shift_count(fold_);
     bars.restart();
-    for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
       const cpu::RowState state = worker_.state_of(row);
       for (int64_t c = 0; fold_.selects() && c < fold_.term_dim; ++c) {
         bars.admit_last_kept(c, Selection(state.selections + c * size.entries, size).last_kept());
@@ -94,7 +122,11 @@ class Searcher {
   const Fold& fold_;
   const Problem& problem_;
   cpu::Worker<T> worker_;
-  Search search_;
+  Search block_search_, row_search_;
+  std::vector<uint32_t> last_met_by_;  // for each leaf, the number of a block
+  uint32_t block_ = 0;
+  int64_t rows_ = 0;
+  int64_t met_ = 0;  // columns, by this block
   std::vector<int64_t> leaves_;
   Labels columns_, spare_;
   Tally tally_;
@@ -128,8 +160,8 @@ class CpuEngine final : public Engine {
     constexpr int64_t kLists = 4 * kMostLeavesAtOnce * kLeafPoints * sizeof(Label);
     const cpu::Work<T> work = work_for(height);
     return cpu::Worker<T>::fixed_bytes(work) +
-           work.panel_blocks * cpu::Worker<T>::bytes_per_block(work) + Search::bytes(tape_) +
-           kLists;
+           work.panel_blocks * cpu::Worker<T>::bytes_per_block(work) + 2 * Search::bytes(tape_) +
+           kLists + ceil_div(groups_.most_columns, kLeafPoints) * int64_t{sizeof(uint32_t)};
   }
 
   Tally run(const Problem& problem, const Blocks& blocks) const override {

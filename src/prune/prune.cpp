@@ -13,7 +13,7 @@ namespace kr::prune {
 namespace {
 
 // A taller block's selections would not stay in the cache.
-constexpr int64_t kMostBytesPerThread = 2 << 20;
+constexpr int64_t kMostBytesForHeight = 2 << 20;
 
 int threads_of(const Options& options) {
   return std::min<int>(options.threads > 0 ? options.threads : cpu::default_threads(),
@@ -37,8 +37,9 @@ class Allotment {
                    BoxTree::bytes(most_points, std::ssize(tape.columns));
     const int64_t budget = request.gpus > 0 ? 0 : request.job.memory_budget;
     const int64_t room = (budget > 0 ? budget : std::numeric_limits<int64_t>::max()) - kept_;
-    while (highest_ < kHighestBlock && engine.bytes_per_thread(2 * highest_) <=
-                                           std::min(room - per_problem_, kMostBytesPerThread)) {
+    const int64_t most =
+        std::min(room - per_problem_, engine.bytes_per_thread(highest_) + kMostBytesForHeight);
+    while (highest_ < kHighestBlock && engine.bytes_per_thread(2 * highest_) <= most) {
       highest_ *= 2;
     }
     per_thread_ = std::max<int64_t>(engine.bytes_per_thread(highest_), 1);

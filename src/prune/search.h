@@ -14,7 +14,7 @@ class Search {
   static int64_t bytes(const Tape& tape);
 
   void start(std::span<const Label> rows, const Bars& bars);
-  // Replaces `leaves` by the next, at most `most`. There are none once the search is over.
+  // Replaces `leaves` by the next, at most `most`. With fewer, the search is over.
   void next(const Bars& bars, int64_t most, std::vector<int64_t>& leaves);
 
   // Since it was made.

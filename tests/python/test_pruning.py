@@ -187,6 +187,24 @@ def test_points_far_from_the_origin_are_ordered_as_well_as_any(rng):
     assert NEIGHBOURS.compare(*(1e12 + points(rng, 2, 6_000, dtype=np.float64))) < 0.1
 
 
+@pytest.mark.parametrize(
+    ("case", "tolerance"),
+    [
+        (NEIGHBOURS, 0),
+        (Case("SqDist(x2,y2)", "ArgMin"), 0),
+        (Case(GAUSSIAN), 1e-4),
+        (SOFT_MINIMUM, 0),
+    ],
+    ids=["k", "least", "sum", "lse"],
+)
+def test_scattered_rows_are_searched_one_by_one(rng, case, tolerance):
+    """The box of their one block holds every column."""
+    _, y, b, scale = gaussian_inputs(rng, 60_000, 1e7)
+    x = y[:32].copy()
+    arrays = (x, y, b, scale)[: len(case.names)]
+    assert case.compare(*arrays, tolerance=tolerance) < 0.6  # the block is run twice
+
+
 def test_wide_signals_are_pruned_but_wide_distances_are_not(rng):
     x, y, _, scale = gaussian_inputs(rng, 1_500, 3e4)
     signals = points(rng, 1_500, dim=40)
