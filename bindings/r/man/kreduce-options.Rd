@@ -2,7 +2,7 @@
 \alias{kreduce-options}
 \title{Options of a Call}
 \description{
-Functions that compute take these by name. A lazy tensor can also carry them: see
+Reductions and solvers take these by name. A lazy tensor can also carry them: see
 \code{\link{lazy_options}}. \code{kreduce_list("options")} gives the library's own descriptions and defaults.
 }
 \section{Every call}{
