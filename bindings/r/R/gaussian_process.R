@@ -52,7 +52,8 @@ predict.kreduce_gp <- function(object, newdata, se.fit = FALSE, ...) { # nolint:
 logLik.kreduce_gp <- function(object, ...) {
   scales <- as.double(model_arrays(object)[["target_scale"]])
   value <- c(object$report[["log_likelihood"]], NA)[1] - object$n * sum(log(scales))
-  structure(value, df = object$df + length(scales), nobs = object$n * object$n_targets, class = "logLik")
+  df <- object$df + length(scales) # each target's mean was estimated too
+  structure(value, df = df, nobs = object$n * object$n_targets, class = "logLik")
 }
 
 print.kreduce_gp <- function(x, ...) {
