@@ -39,7 +39,8 @@ def test_each_status_has_the_exception_of_its_name():
     statuses = re.findall(r"KR_ERR_(\w+) = (\d+)", HEADER)
     assert len(statuses) == len(_errors.BY_STATUS)
     for name, number in statuses:
-        assert _errors.BY_STATUS[int(number)].__name__.upper().endswith(f"{name}ERROR")
+        exception = _errors.BY_STATUS[int(number)].__name__
+        assert exception.upper().endswith(name.replace("_", "") + "ERROR")
 
 
 def test_a_library_of_another_abi_is_refused(monkeypatch):
