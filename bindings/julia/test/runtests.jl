@@ -2,6 +2,10 @@
 using KReduce, LinearAlgebra, Random, Serialization, Test
 
 include("support.jl")
+using .Support
+
+# A test runs once, so compiling it would only take time.
+Base.Experimental.@compiler_options compile = min optimize = 0 infer = false
 
 const FILES = ["package", "reductions", "arrays", "derivatives", "formulas", "ranges", "kernel_matrix",
                "solvers", "models", "process", "devices"]

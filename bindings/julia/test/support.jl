@@ -1,4 +1,10 @@
 # Dense references, and data whose sizes all differ, so that a transposition cannot hide.
+module Support
+
+using KReduce, LinearAlgebra, Random, Serialization
+
+export M, N, x, y, b, S, POINTS, product
+export squared_distances, gaussian, dense_product, numeric_gradient, agree, fails, reloaded
 
 const M, N = 7, 11
 const x, y, b = rand(Xoshiro(1), 3, M), rand(Xoshiro(2), 3, N), rand(Xoshiro(3), 2, N)
@@ -52,4 +58,6 @@ function reloaded(@nospecialize(value))
     stream = IOBuffer()
     serialize(stream, value)
     return deserialize(seekstart(stream))
+end
+
 end
