@@ -12,7 +12,7 @@ end
 
 const COUNTS = (:iterations, :preconditioner_rank)
 
-# Frees a kr_report, and gives the figures that it has, and its message.
+# Frees a kr_report, and gives its figures and its message. A figure that the call lacks is NaN.
 function take_report(report::Ptr{Cvoid})
     try
         figures = Pair{Symbol,Any}[]

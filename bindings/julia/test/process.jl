@@ -55,13 +55,17 @@ end
 
 @testset "Ctrl-C stops a call" begin
     Base.exit_on_sigint(false)
-    # Sent by another process, so that it arrives while the library runs.
-    sender = run(`sh -c "sleep 0.5; kill -INT $(getpid())"`; wait=false)
+    polls = Ref(0)
+    # By the second poll nothing is being compiled, which could swallow the signal.
+    function interrupt(_)
+        polls[] += 1
+        polls[] < 300 || error("the signal was lost")
+        ccall(:kill, Cint, (Cint, Cint), getpid(), polls[] == 2 ? Base.SIGINT : 0)
+    end
     @test try
-        endless(nothing)
-    catch error
-        error
+        endless(interrupt)
+    catch exception
+        exception
     end isa InterruptException
-    wait(sender)
     @test agree(product(x, y, b, 1), dense_product(x, y, b, 1.0))
 end
