@@ -10,7 +10,7 @@
 namespace kr::solve {
 namespace {
 
-constexpr int64_t kPivotBlock = 64;
+constexpr int64_t kFirstPivotBlock = 64;
 // A pivot is dropped if those before it in its block leave less than this share of it.
 constexpr double kLeastNovelty = 0.02;
 // A uniform draw passes over entries under this share of the largest, to keep the factor bounded.
@@ -122,7 +122,9 @@ int64_t PivotedCholesky::eliminate(std::span<const int64_t> pivots, Columns bloc
 }
 
 bool PivotedCholesky::grow() {
-  const std::vector<int64_t> pivots = draw_pivots(std::min(kPivotBlock, factor_.rows - rank_));
+  // Each block reads the whole factor, so blocks grow with it.
+  const int64_t count = std::clamp(rank_ / 3, kFirstPivotBlock, kDenseTile);
+  const std::vector<int64_t> pivots = draw_pivots(std::min(count, factor_.rows - rank_));
   if (pivots.empty()) return false;
   const Columns block = factor_.row_range(rank_, std::ssize(pivots));
   matrix_.columns(pivots, block);

@@ -198,8 +198,9 @@ void SolverCall::store_vector(const Tensor& to, std::span<const double> values) 
 
 OwnedTensor SolverCall::gather(const Tensor& from, std::span<const int64_t> rows) {
   OwnedTensor gathered(memory, from.dtype, matrix_shape(std::ssize(rows), from.shape[1]));
-  for (int64_t k = 0; k < std::ssize(rows); ++k) {
-    copy(rows_of(gathered, k, 1), rows_of(from, rows[k], 1));
+  for (int64_t k = 0, run = 1; k < std::ssize(rows); k += run) {
+    for (run = 1; k + run < std::ssize(rows) && rows[k + run] == rows[k] + run;) ++run;
+    copy(rows_of(gathered, k, run), rows_of(from, rows[k], run));
   }
   return gathered;
 }

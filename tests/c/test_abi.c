@@ -40,10 +40,24 @@ TEST(a_buffer_is_laid_out_like_a_dltensor) {
 }
 
 TEST(the_constants_keep_their_numbers) {
-  const int statuses[] = {
-      KR_OK,         KR_ERR_ARGUMENT, KR_ERR_FORMULA,     KR_ERR_SHAPE,   KR_ERR_DTYPE,
-      KR_ERR_RANGES, KR_ERR_OPTION,   KR_ERR_LIMIT,       KR_ERR_MEMORY,  KR_ERR_CANCELLED,
-      KR_ERR_DEVICE, KR_ERR_FORMAT,   KR_ERR_UNSUPPORTED, KR_ERR_INTERNAL};
+  const int statuses[] = {KR_OK,
+                          KR_ERR_ARGUMENT,
+                          KR_ERR_FORMULA,
+                          KR_ERR_SHAPE,
+                          KR_ERR_DTYPE,
+                          KR_ERR_RANGES,
+                          KR_ERR_OPTION,
+                          KR_ERR_LIMIT,
+                          KR_ERR_MEMORY,
+                          KR_ERR_CANCELLED,
+                          KR_ERR_DEVICE,
+                          KR_ERR_FORMAT,
+                          KR_ERR_UNSUPPORTED,
+                          KR_ERR_INTERNAL,
+                          KR_ERR_NONLINEAR,
+                          KR_ERR_NOT_FINITE,
+                          KR_ERR_INDEFINITE,
+                          KR_ERR_DEPENDENCY};
   const int categories[] = {KR_CATEGORY_I, KR_CATEGORY_J, KR_CATEGORY_PARAMETER, KR_CATEGORY_PAIR,
                             KR_CATEGORY_UNUSED};
   for (int at = 0; at < COUNT(statuses); ++at) assert_int_equal(statuses[at], at);

@@ -29,6 +29,16 @@ static const struct {
     {"memory_budget", "0", "5000000000", "5000000000", {"-1", "1e9", "9223372036854775808"}},
     {"prune", "true", "0", "false", {"no", "2", ""}},
     {"tolerance", "0", "0.0000001", "1e-07", {"-1e-9", "nan", "inf", "0,5", "1e999"}},
+    {"solve_tolerance", "auto", "0.001", "0.001", {"-1", "nan", "inf", ""}},
+    {"max_iterations", "auto", "0", "0", {"-1", "1.5", "Auto"}},
+    {"method", "auto", "cg", "cg", {"lu", ""}},
+    {"preconditioner", "auto", "pivoted_cholesky", "pivoted_cholesky", {"jacobi", ""}},
+    {"preconditioner_rank", "auto", "100", "100", {"-1", ""}},
+    {"probes", "15", "2", "2", {"1", "4097", "auto"}},
+    {"seed", "0", "18446744073709551615", "18446744073709551615", {"-1", "0.5"}},
+    {"fixed", "", "noise, scale,noise", "noise,scale", {",", "noise,"}},
+    {"fit_iterations", "50", "0", "0", {"-1", "auto"}},
+    {"standardize", "false", "1", "true", {"yes", ""}},
 };
 
 TEST(every_listed_option_has_its_default_in_new_and_in_null_options) {
@@ -73,7 +83,8 @@ TEST(a_misspelt_option_gets_the_nearest_name) {
 TEST(every_list_has_distinct_names_with_descriptions) {
   const char* const lists[][2] = {{"options", "threads"},         {"settings", "cache_dir"},
                                   {"statistics", "compilations"}, {"operators", "SqDist"},
-                                  {"reductions", "ArgKMin"},      {"kernels", "gaussian"}};
+                                  {"reductions", "ArgKMin"},      {"kernels", "gaussian"},
+                                  {"report_values", "residual"}};
   for (int list = 0; list < COUNT(lists); ++list) {
     const char* kind = lists[list][0];
     int64_t count = 0;

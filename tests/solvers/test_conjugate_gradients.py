@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+
+import kreduce
 from dense_systems import (
     assert_close,
     assert_solves,
@@ -11,8 +13,6 @@ from dense_systems import (
     system,
     with_ridge,
 )
-
-import kreduce
 from kreduce import Reduction, solve
 
 WAYS = [

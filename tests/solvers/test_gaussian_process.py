@@ -4,6 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+
+import kreduce
 from dense_systems import (
     assert_close,
     dense_gradients,
@@ -11,9 +14,6 @@ from dense_systems import (
     dense_prediction,
     regression,
 )
-from scipy.optimize import minimize
-
-import kreduce
 from kreduce import GaussianProcess, Reduction, gp_likelihood
 
 

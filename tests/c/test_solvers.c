@@ -1,0 +1,181 @@
+/* The solvers as C sees them, and the loading of LAPACK. The first test needs a fresh process. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "arrays.h"
+
+enum { kPoints = 30 };
+
+static int lapack_is_loaded(void) {
+  char line[4096];
+  int found = 0;
+  FILE* maps = fopen("/proc/self/maps", "r");
+  assert_non_null(maps);
+  while (fgets(line, sizeof line, maps) != NULL) {
+    found |= strstr(line, "libopenblas") != NULL || strstr(line, "liblapack") != NULL;
+  }
+  fclose(maps);
+  return found;
+}
+
+static const char* diagnostics(void) {
+  char* text = NULL;
+  assert_ok(kr_diagnostics(&text, &failure));
+  return keep_text(text);
+}
+
+static double figure(const kr_report* report, const char* name) {
+  double value = 0;
+  assert_ok(kr_report_value(report, name, &value, &failure));
+  return value;
+}
+
+/* Points on a line, and a wave over them. */
+static void draw_wave(Type type, Layout layout, Array** x, Array** y) {
+  *x = new_array(type, layout, DIMS(kPoints, 1));
+  *y = new_array(type, layout, DIMS(kPoints, 1));
+  for (int i = 0; i < kPoints; ++i) {
+    set_element(*x, i, 0.25L * i);
+    set_element(*y, i, sinl(0.25L * i));
+  }
+}
+
+static kr_plan* product_plan(void) {
+  return new_plan("Exp(-SqDist(x,y)) * b", "x=Vi(1), y=Vj(1), b=Vj(1)", "Sum", 1, 0);
+}
+
+static kr_plan* kernel_plan(void) {
+  return new_plan("Exp(-g * SqDist(x,y))", "x=Vi(1), y=Vj(1), g=Pm(1)", "Sum", 1, 0);
+}
+
+TEST(lapack_is_loaded_by_the_first_solver_and_its_absence_is_explained) {
+  Array *x, *y;
+  draw_wave(FLOAT64, PACKED, &x, &y);
+  const kr_buffer inputs[] = {x->buffer, x->buffer, y->buffer};
+  const kr_buffer* alpha = &ARRAY(FLOAT64, DIMS(1), 1)->buffer;
+  Array* b = new_array(FLOAT64, PACKED, DIMS(kPoints, 1));
+  run_plan(product_plan(), inputs, 3, NULL);
+  assert_contains(diagnostics(), "LAPACK: not loaded");
+
+  static const char* const kWrong[][2] = {{"/no/such/lapack.so", "libopenblas"},
+                                          {"/proc/self/ns", "lapack_path"}};
+  for (int at = 0; at < COUNT(kWrong); ++at) {
+    assert_ok(kr_setting_set("lapack_path", kWrong[at][0], &failure));
+    assert_refused(KR_ERR_DEPENDENCY, kWrong[at][1],
+                   kr_solve(product_plan(), inputs, 3, 2, alpha, NULL, NULL, &b->buffer, NULL, NULL,
+                            &failure));
+  }
+  assert_int_equal(written(b), 0);
+  assert_ok(kr_solve(product_plan(), inputs, 3, 2, alpha, NULL, NULL, &b->buffer,
+                     options_with("preconditioner", "none"), NULL, &failure));
+  assert_false(lapack_is_loaded());
+
+  assert_ok(kr_setting_set("lapack_path", NULL, &failure));
+  assert_ok(
+      kr_solve(product_plan(), inputs, 3, 2, alpha, NULL, NULL, &b->buffer, NULL, NULL, &failure));
+  assert_true(lapack_is_loaded());
+  assert_contains(diagnostics(), "LAPACK: /");
+}
+
+TEST(a_solution_in_any_layout_gives_the_right_hand_side_back) {
+  for (int layout = 0; layout < LAYOUT_COUNT; ++layout) {
+    Array *x, *y;
+    const Type type = layout % 2 == 0 ? FLOAT64 : FLOAT32;
+    draw_wave(type, (Layout)layout, &x, &y);
+    kr_buffer inputs[] = {x->buffer, x->buffer, y->buffer};
+    Array* b = new_array(type, (Layout)layout, DIMS(kPoints, 1));
+    kr_report* report = NULL;
+    assert_ok(kr_solve(product_plan(), inputs, 3, 2, &ARRAY(type, DIMS(1), 0.5)->buffer, NULL, NULL,
+                       &b->buffer, options_with("method", "cg"), &report, &failure));
+    assert_true(figure(report, "converged") == 1 && figure(report, "preconditioner_rank") > 0);
+    assert_true(isnan(figure(report, "log_likelihood")));
+    assert_contains(kr_report_message(report), "converged");
+    double value = 0;
+    assert_refused(KR_ERR_ARGUMENT, "did you mean residual",
+                   kr_report_value(report, "residuals", &value, &failure));
+    kr_report_destroy(report);
+
+    inputs[2] = b->buffer;
+    const Array* product = run_plan(product_plan(), inputs, 3, NULL);
+    for (int i = 0; i < kPoints; ++i) {
+      const Real error = element(product, i) + 0.5L * element(b, i) - element(y, i);
+      assert_true(fabsl(error) < (type == FLOAT32 ? 1e-3 : 1e-7));
+    }
+  }
+}
+
+TEST(the_likelihood_of_one_point_is_a_normal_density) {
+  Array* gradients[] = {new_array(FLOAT64, PACKED, DIMS(1)), new_array(FLOAT64, PACKED, DIMS(1))};
+  const kr_buffer outputs[] = {gradients[0]->buffer, gradients[1]->buffer};
+  double value = 0;
+  assert_ok(kr_gp_likelihood(
+      kernel_plan(), &ARRAY(FLOAT64, DIMS(1, 1), 7)->buffer, &ARRAY(FLOAT64, DIMS(1, 1), 4)->buffer,
+      &ARRAY(FLOAT64, DIMS(1), 1)->buffer, 1, &ARRAY(FLOAT64, DIMS(1), 3)->buffer, &value, outputs,
+      NULL, NULL, &failure));
+  assert_true(fabs(value + 2 + 0.5 * log(8 * M_PI)) < 1e-14);
+  assert_holds(gradients[0], 0);
+  assert_holds(gradients[1], 0.375);
+}
+
+TEST(a_fit_chooses_what_is_not_given_and_is_unsure_far_from_its_points) {
+  Array *x, *y;
+  draw_wave(FLOAT64, COLUMN_MAJOR, &x, &y);
+  const kr_buffer open = {0};
+  kr_model* model = NULL;
+  assert_ok(kr_gp_fit(kernel_plan(), &x->buffer, &y->buffer, &open, 1, NULL, NULL, &model, NULL,
+                      &failure));
+  Array* mean = new_array(FLOAT64, SLICED, DIMS(2, 1));
+  Array* variance = new_array(FLOAT64, REVERSED, DIMS(2, 1));
+  assert_ok(kr_model_predict(model, &ARRAY(FLOAT64, DIMS(2, 1), 2.1, 1000)->buffer, &mean->buffer,
+                             &variance->buffer, NULL, NULL, &failure));
+  kr_model_destroy(model);
+  assert_true(fabsl(element(mean, 0) - sinl(2.1L)) < 1e-3 && element(variance, 0) < 1e-5);
+  assert_true(element(mean, 1) == 0 && element(variance, 1) == 1);
+}
+
+TEST(bad_calls_are_refused_and_give_no_report) {
+  Array *x, *y;
+  draw_wave(FLOAT64, PACKED, &x, &y);
+  const kr_buffer inputs[] = {x->buffer, x->buffer, y->buffer};
+  const kr_buffer* one = &ARRAY(FLOAT64, DIMS(1), 1)->buffer;
+  const kr_buffer* narrow = &ARRAY(FLOAT32, DIMS(1), 1)->buffer;
+  Array* b = new_array(FLOAT64, PACKED, DIMS(kPoints, 1));
+  const kr_plan* plan = product_plan();
+  kr_report* report = (kr_report*)b;
+  assert_refused(
+      KR_ERR_ARGUMENT, "no input 3",
+      kr_solve(plan, inputs, 3, 3, one, NULL, NULL, &b->buffer, NULL, &report, &failure));
+  assert_null(report);
+  assert_refused(KR_ERR_NONLINEAR, "unknown y",
+                 kr_solve(plan, inputs, 3, 1, one, NULL, NULL, &b->buffer, NULL, NULL, &failure));
+  assert_refused(
+      KR_ERR_DTYPE, "alpha is float32",
+      kr_solve(plan, inputs, 3, 2, narrow, NULL, NULL, &b->buffer, NULL, NULL, &failure));
+  assert_refused(KR_ERR_ARGUMENT, "solution is NULL",
+                 kr_solve(plan, inputs, 3, 2, one, NULL, NULL, NULL, NULL, NULL, &failure));
+  assert_int_equal(written(b), 0);
+
+  double value = 0;
+  const kr_buffer gradients[] = {b->buffer, b->buffer};
+  assert_refused(KR_ERR_ARGUMENT, "takes 1 parameter",
+                 kr_gp_likelihood(kernel_plan(), inputs, &y->buffer, NULL, 0, one, &value, NULL,
+                                  NULL, NULL, &failure));
+  assert_refused(KR_ERR_SHAPE, "the gradient in g",
+                 kr_gp_likelihood(kernel_plan(), inputs, &y->buffer, one, 1, one, &value, gradients,
+                                  NULL, NULL, &failure));
+  assert_refused(
+      KR_ERR_ARGUMENT, "model is NULL",
+      kr_gp_fit(kernel_plan(), inputs, &y->buffer, one, 1, one, NULL, NULL, NULL, &failure));
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ENTRY(lapack_is_loaded_by_the_first_solver_and_its_absence_is_explained),
+      ENTRY(a_solution_in_any_layout_gives_the_right_hand_side_back),
+      ENTRY(the_likelihood_of_one_point_is_a_normal_density),
+      ENTRY(a_fit_chooses_what_is_not_given_and_is_unsure_far_from_its_points),
+      ENTRY(bad_calls_are_refused_and_give_no_report),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
