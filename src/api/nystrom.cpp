@@ -22,10 +22,9 @@ void join_shards(solve::SolverCall& call, const Plan& kernel, solve::NystromProb
   shards.require_same("the kernel", to_text(kernel.recipe()));
   shards.require_same("the dtype and the number of targets",
                       cat(name_of(problem.y.dtype), " ", problem.y.shape[1]));
-  shards.require_same("the penalty, and how the centres are chosen",
-                      problem.centers
-                          ? cat(problem.penalty)
-                          : cat(problem.penalty, " ", problem.n_centers, " ", call.solver.seed));
+  shards.require_same(
+      "the penalty, and how the centres are chosen",
+      problem.centers ? cat(problem.penalty) : cat(problem.penalty, " ", problem.n_centers));
   if (problem.centers) require_replicated("centers", *problem.centers, call.options(), shards);
   for (size_t k = 0; k < problem.parameters.size(); ++k) {
     require_replicated(cat("the parameter ", kernel.inputs()[k + 2].name), problem.parameters[k],

@@ -11,11 +11,6 @@
 #include "runtime/winners.h"
 
 namespace kr {
-
-ArrayId output_array(const Program& program, size_t output) {
-  return output == 0 && program.values != kNoArray ? program.values : program.indices;
-}
-
 namespace {
 
 OutputType type_of(const Program& program, const Sizes& sizes, std::span<const Tensor> inputs,
@@ -28,42 +23,6 @@ OutputType type_of(const Program& program, const Sizes& sizes, std::span<const T
   checked_product(type.shape.count(), size_of(type.dtype));
   return type;
 }
-
-}  // namespace
-
-void check_outputs(const Plan& plan, const Sizes& sizes, std::span<const Tensor> inputs,
-                   std::span<const Tensor> outputs, Mode mode) {
-  const Program& program = plan.program();
-  for (size_t k = 0; k < outputs.size(); ++k) {
-    const Tensor& output = outputs[k];
-    const ArrayId array = output_array(program, k);
-    const char* name = array == program.indices ? "the output of indices" : "the output";
-    const OutputType expected = type_of(program, sizes, inputs, array);
-    if (output.dtype != expected.dtype) {
-      fail(KR_ERR_DTYPE, name, " is ", name_of(output.dtype), " but must be ",
-           name_of(expected.dtype));
-    }
-    if (output.shape != expected.shape) {
-      fail(KR_ERR_SHAPE, name, " has shape ", to_string(output.shape), " but must have shape ",
-           to_string(expected.shape));
-    }
-    if (mode == Mode::Rehearse) continue;
-    if (overlaps_itself(output)) {
-      fail(KR_ERR_SHAPE, "the strides of ", name, " make its elements overlap");
-    }
-    for (size_t input = 0; input < inputs.size(); ++input) {
-      const Variable& variable = plan.inputs()[input];
-      if (variable.category != Category::Unused && overlap(output, inputs[input])) {
-        fail(KR_ERR_SHAPE, name, " overlaps the input ", variable.name, " in memory");
-      }
-    }
-  }
-  if (mode == Mode::Run && outputs.size() == 2 && overlap(outputs[0], outputs[1])) {
-    fail(KR_ERR_SHAPE, "the two outputs overlap in memory");
-  }
-}
-
-namespace {
 
 void check_ranges(const Program& program, const Sizes& sizes, const Ranges& ranges) {
   if (program.reduction->family == Family::Store || program.reduction->diagonal) {
@@ -87,35 +46,6 @@ Operand operand_of(const View& view, const Step& step) {
   return operand;
 }
 
-}  // namespace
-
-void run_on_device(Call& call, const Stage& stage, const Ranges* ranges, double share) {
-  const Step& step = stage.step;
-  const Sizes& sizes = call.sizes;
-  Job job = call.job();
-  if (step.domain == Domain::Pairs) {
-    const int axis = step.onto == Category::J ? 0 : 1;
-    job.rows = axis == 1 ? sizes.m : sizes.n;
-    job.columns = axis == 1 ? sizes.n : sizes.m;
-    if (ranges != nullptr) job.pattern = &ranges->pattern(call.program.axis, axis);
-  } else if (step.domain != Domain::Once) {
-    (step.onto == Category::Parameter ? job.columns : job.rows) =
-        step.domain == Domain::EachI ? sizes.m : sizes.n;
-  }
-  std::vector<Operand> inputs;
-  inputs.reserve(stage.reads.size());
-  for (const ArrayId array : stage.reads) inputs.push_back(operand_of(call.views[array], step));
-  job.inputs = inputs;
-  if (step.values != kNoArray) job.values = operand_of(call.views[step.values], step);
-  if (step.companion != kNoArray) job.companion = operand_of(call.views[step.companion], step);
-  if (step.companion == call.program.indices) job.index_base = call.options.index_base;
-  job.share = share;
-  if (step.domain == Domain::Pairs) return call.run_over_pairs(*stage.routine, job);
-  call.run(*stage.routine, job);
-}
-
-namespace {
-
 // Winners are gathered by the host, so all arrays of such a program are kept there.
 bool gathers(const Program& program) { return program.winners != kNoArray; }
 
@@ -133,23 +63,6 @@ Tensor place(Call& call, ArrayId array, Dtype dtype, std::span<const Tensor> out
   call.views[array] = view_of(program, array, tensor);
   return tensor;
 }
-
-}  // namespace
-
-// Steps over all pairs take nearly all of the time.
-double weight_of(const Stage& stage) { return stage.step.domain == Domain::Pairs ? 100 : 1; }
-
-// The first GPU that holds an output, or else an input, or else the CPU.
-DeviceId home_of(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
-  for (const std::span<const Tensor> tensors : {outputs, inputs}) {
-    for (const Tensor& tensor : tensors) {
-      if (tensor.device != kCpu) return tensor.device;
-    }
-  }
-  return kCpu;
-}
-
-namespace {
 
 // Gives the peak of a rehearsal.
 int64_t perform(const Plan& plan, std::span<const Tensor> inputs, const Ranges* ranges,
@@ -197,6 +110,80 @@ int64_t perform(const Plan& plan, std::span<const Tensor> inputs, const Ranges* 
 }
 
 }  // namespace
+
+ArrayId output_array(const Program& program, size_t output) {
+  return output == 0 && program.values != kNoArray ? program.values : program.indices;
+}
+
+void check_outputs(const Plan& plan, const Sizes& sizes, std::span<const Tensor> inputs,
+                   std::span<const Tensor> outputs, Mode mode) {
+  const Program& program = plan.program();
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const Tensor& output = outputs[k];
+    const ArrayId array = output_array(program, k);
+    const char* name = array == program.indices ? "the output of indices" : "the output";
+    const OutputType expected = type_of(program, sizes, inputs, array);
+    if (output.dtype != expected.dtype) {
+      fail(KR_ERR_DTYPE, name, " is ", name_of(output.dtype), " but must be ",
+           name_of(expected.dtype));
+    }
+    if (output.shape != expected.shape) {
+      fail(KR_ERR_SHAPE, name, " has shape ", to_string(output.shape), " but must have shape ",
+           to_string(expected.shape));
+    }
+    if (mode == Mode::Rehearse) continue;
+    if (overlaps_itself(output)) {
+      fail(KR_ERR_SHAPE, "the strides of ", name, " make its elements overlap");
+    }
+    for (size_t input = 0; input < inputs.size(); ++input) {
+      const Variable& variable = plan.inputs()[input];
+      if (variable.category != Category::Unused && overlap(output, inputs[input])) {
+        fail(KR_ERR_SHAPE, name, " overlaps the input ", variable.name, " in memory");
+      }
+    }
+  }
+  if (mode == Mode::Run && outputs.size() == 2 && overlap(outputs[0], outputs[1])) {
+    fail(KR_ERR_SHAPE, "the two outputs overlap in memory");
+  }
+}
+
+void run_on_device(Call& call, const Stage& stage, const Ranges* ranges, double share) {
+  const Step& step = stage.step;
+  const Sizes& sizes = call.sizes;
+  Job job = call.job();
+  if (step.domain == Domain::Pairs) {
+    const int axis = step.onto == Category::J ? 0 : 1;
+    job.rows = axis == 1 ? sizes.m : sizes.n;
+    job.columns = axis == 1 ? sizes.n : sizes.m;
+    if (ranges != nullptr) job.pattern = &ranges->pattern(call.program.axis, axis);
+  } else if (step.domain != Domain::Once) {
+    (step.onto == Category::Parameter ? job.columns : job.rows) =
+        step.domain == Domain::EachI ? sizes.m : sizes.n;
+  }
+  std::vector<Operand> inputs;
+  inputs.reserve(stage.reads.size());
+  for (const ArrayId array : stage.reads) inputs.push_back(operand_of(call.views[array], step));
+  job.inputs = inputs;
+  if (step.values != kNoArray) job.values = operand_of(call.views[step.values], step);
+  if (step.companion != kNoArray) job.companion = operand_of(call.views[step.companion], step);
+  if (step.companion == call.program.indices) job.index_base = call.options.index_base;
+  job.share = share;
+  if (step.domain == Domain::Pairs) return call.run_over_pairs(*stage.routine, job);
+  call.run(*stage.routine, job);
+}
+
+// Steps over all pairs take nearly all of the time.
+double weight_of(const Stage& stage) { return stage.step.domain == Domain::Pairs ? 100 : 1; }
+
+// The first GPU that holds an output, or else an input, or else the CPU.
+DeviceId home_of(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  for (const std::span<const Tensor> tensors : {outputs, inputs}) {
+    for (const Tensor& tensor : tensors) {
+      if (tensor.device != kCpu) return tensor.device;
+    }
+  }
+  return kCpu;
+}
 
 OutputType output_type(const Plan& plan, std::span<const Tensor> inputs, int output) {
   const Program& program = plan.program();

@@ -37,7 +37,7 @@ class NormalEquations final : public LinearSystem {
         shift_(falkon.ridge() - penalty * falkon.jitter()),
         inner_(call.memory, like.rows, like.columns),
         weights_(call.memory, like.rows, like.columns) {
-    dtype = data.dtype();
+    dtype = call.any_shard(data.dtype() == Dtype::Float32) ? Dtype::Float32 : Dtype::Float64;
     keeps_last = true;  // It has the least loss, which is what stopping early is for.
     noise = std::numeric_limits<double>::infinity();  // A sum of squares cannot be indefinite.
   }

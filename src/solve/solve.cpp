@@ -99,8 +99,7 @@ Report solve_plan(const SolveArguments& arguments, const Options& options,
                   shards);
   if (shards != nullptr) {
     require_same_problem(plan, arguments.inputs, arguments.ranges, options, *shards);
-    shards->require_same("the unknown and the seed",
-                         cat(arguments.unknown, " ", solver_options.seed));
+    shards->require_same("the unknown", cat(arguments.unknown));
   }
   Report report = Report::exact("there is nothing to solve");
   if (!call.any_shard(shape.count() > 0)) return report;

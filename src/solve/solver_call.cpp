@@ -100,6 +100,11 @@ SolverCall::SolverCall(const Options& options, const SolverOptions& solver_optio
       options_(options),
       progress_(options.progress, options.progress_data) {
   refuse_overlap(inputs, outputs);
+  // Ranks that differ in the other options fall out of step, which is noticed.
+  if (shards != nullptr) {
+    shards->require_same("the options solve_tolerance and seed",
+                         cat(solver.tolerance.value_or(-1), " ", solver.seed));
+  }
   options_.devices = computing_devices(options, inputs, outputs);
   options_.orders = &orders_;
   cuda::await_caller(inputs, outputs, options, progress_);

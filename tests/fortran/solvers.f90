@@ -91,7 +91,8 @@ contains
     call check_close("the likelihood", [found], [dense_likelihood(2.0_dp, 0.1_dp)], 1e-10_dp)
     call check_close("its gradient in the variance and the noise", gradient(3:), &
         [dense_likelihood(2 + h, 0.1_dp) - dense_likelihood(2 - h, 0.1_dp), &
-         dense_likelihood(2.0_dp, 0.1_dp + h) - dense_likelihood(2.0_dp, 0.1_dp - h)]/(2*h), 1e-6_dp)
+         dense_likelihood(2.0_dp, 0.1_dp + h) - dense_likelihood(2.0_dp, 0.1_dp - h)]/(2*h), &
+        1e-6_dp)
     call kr_gp_likelihood(kernel, x, y, scales, 0.1_dp, found, stat=stat, errmsg=errmsg)
     call check_refused(stat, errmsg, kr_err_shape, "has 2 elements, but the kernel needs 3")
   end subroutine

@@ -86,12 +86,13 @@ static void compare_derivatives(Problem problem, const kr_options* options) {
 static Problem new_problem(const char* formula, const char* reduction, int axis, int bits) {
   const int weighted = strstr(reduction, "Weight") != NULL || strcmp(reduction, "SoftMax") == 0;
   const int k = strstr(reduction, "KM") != NULL ? 4 : 0;
-  const Problem problem = {new_plan(formula, kAliases, reduction, axis, k, weighted ? "b + Sum(x)" : NULL),
-                           {new_points(bits, kM, 3), new_points(bits, kN, 3),
-                            new_points(bits, kN, 2), new_parameter(bits, 3)},
-                           4,
-                           axis == 1 ? kM : kN,
-                           0};
+  const Problem problem = {
+      new_plan(formula, kAliases, reduction, axis, k, weighted ? "b + Sum(x)" : NULL),
+      {new_points(bits, kM, 3), new_points(bits, kN, 3), new_points(bits, kN, 2),
+       new_parameter(bits, 3)},
+      4,
+      axis == 1 ? kM : kN,
+      0};
   for (int side = kX; side <= kY; ++side) {
     Array* points = problem.inputs[side];
     for (int at = 3 * 35; at < 3 * (int)points->cut; ++at)
@@ -141,6 +142,16 @@ static void batches(const char* formula, const char* reduction) {
   problem.inputs[kY] = new_array(KR_DTYPE_FLOAT, 64, 4, (int64_t[]){1, 3, kN, 3}, kN, 2);
   problem.axis = 2;
   compare_derivatives(problem, together);
+}
+
+/* Pruning reorders the points of each block, behind buffers that the ring reuses. */
+static void pruning(void) {
+  kr_options* options = new_options();
+  OK(kr_options_set(options, "prune", "always", &error));
+  compare_and_destroy(new_problem("s * SqDist(x, y)", "KMin_ArgKMin", 1, 64), options);
+  compare_and_destroy(new_problem("Relu(1 - 9 * s * SqDist(x, y)) * b", "Sum", 0, 64), options);
+  kr_options_destroy(options);
+  free_arrays();
 }
 
 /* Watches the real transport. */
@@ -228,6 +239,7 @@ void test_reductions(void) {
   diagonal();
   batches("-s * SqDist(x, y)", "LogSumExp");
   batches("s * SqDist(x, y)", "KMin");
+  pruning();
   laps();
   if (ranks > 1) overlap();
 }

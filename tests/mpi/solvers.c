@@ -70,6 +70,9 @@ static void systems(void) {
   if (ranks > 1) {
     if (faulty) OK(kr_options_set(options, "max_iterations", "1", &error));
     check_refused(solve(&system, NULL, options, NULL), KR_ERR_ARGUMENT, "out of step");
+    if (faulty) OK(kr_options_set(options, "seed", "1", &error));
+    check_refused(solve(&system, NULL, options, NULL), KR_ERR_ARGUMENT, "seed must be the same");
+    OK(kr_options_set(options, "seed", "1", &error));
   }
   OK(kr_options_set(options, "method", "cholesky", &error));
   check_refused(solve(&system, NULL, options, NULL), KR_ERR_UNSUPPORTED, "cholesky");

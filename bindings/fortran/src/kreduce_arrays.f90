@@ -196,8 +196,8 @@ contains
     type(kr_array), intent(in) :: views(:)
 
     if (any(views%flaw == assumed_size)) then
-      call state%refuse(kr_err_shape, "an array has an assumed size or a negative extent: pass a "// &
-                        "section such as x(:, :n)")
+      call state%refuse(kr_err_shape, "an array has an assumed size or a negative extent: "// &
+                        "pass a section such as x(:, :n)")
     else if (any(views%flaw == high_rank)) then
       call state%refuse(kr_err_limit, "an array has more than 7 dimensions, which is the limit")
     else if (any(views%flaw == uneven_strides)) then

@@ -46,7 +46,8 @@ contains
     real(real64), intent(in), optional :: tolerance
 
     if (present(prune)) call set_option(state, (state%options), "prune", logical_text(prune))
-    if (present(tolerance)) call set_option(state, (state%options), "tolerance", real_text(tolerance))
+    if (.not. present(tolerance)) return
+    call set_option(state, (state%options), "tolerance", real_text(tolerance))
   end subroutine
 
   ! This and the next ask the plan what cannot fail, unless the call already has. Then they give 0.
@@ -78,12 +79,11 @@ contains
     integer(int64), intent(out) :: dim
     type(c_ptr) :: error
 
-    if (c_plan_input(state%object%handle, input - 1_int64, name, category, dim, error) /= kr_ok) then
-      call c_error_free(error)
-      name = c_null_ptr
-      category = -1
-      dim = 0
-    end if
+    if (c_plan_input(state%object%handle, input - 1_int64, name, category, dim, error) == 0) return
+    call c_error_free(error)
+    name = c_null_ptr
+    category = -1
+    dim = 0
   end subroutine
 
   subroutine find_input(state, name, input)
@@ -128,7 +128,7 @@ contains
         if (.not. present(ranges) .or. rank_of(inputs(input)) < 2) cycle
         call check_points(state, ranges, category, extent(inputs(input), 2))
       case default
-        ! A cotangent of Min, Max or Dense, whose values have a first extent of 1 too.
+        ! The cotangent of a selection whose k is 1.
         if (dim == 1) inputs(input) = widened(inputs(input), 2)
       end select
     end do

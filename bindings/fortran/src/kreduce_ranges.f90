@@ -53,7 +53,8 @@ contains
       call state%refuse(kr_err_ranges, "ranges need ranges_i, slices_i and redranges_j, and "// &
                         "then all or none of ranges_j, slices_j and redranges_i")
     end if
-    if (state%ok()) state%status = c_ranges_create(buffer_of(views), n, options, handle, state%error)
+    if (state%ok()) state%status = c_ranges_create(buffer_of(views), n, options, handle, &
+                                                   state%error)
   end subroutine
 
   subroutine check_points(state, ranges, category, points)

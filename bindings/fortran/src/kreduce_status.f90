@@ -47,8 +47,8 @@ contains
 
     if (c_abi_version() == abi_version) return
     call state%refuse(kr_err_dependency, "this module needs a libkreduce of ABI version "// &
-                      trim(decimal(int(abi_version, int64)))//", but the one loaded has version "// &
-                      trim(decimal(int(c_abi_version(), int64))))
+                      trim(decimal(int(abi_version, int64)))//", but the one loaded has "// &
+                      "version "//trim(decimal(int(c_abi_version(), int64))))
   end subroutine
 
   ! Turns the library's error, if there is one, into the message.
