@@ -19,14 +19,15 @@ destroy(::Type{SavedModel}, model::Ptr{Cvoid}) = @ccall library.kr_model_destroy
 abstract type Model end
 
 """
-    GaussianProcess(kernel::Kernel, x, y; noise=nothing, fixed=(), options...)
+    GaussianProcess(kernel::Kernel, x, y; noise=nothing, fixed=(), standardize=true, options...)
 
 Fits a Gaussian process to the points `x` (`D×N`) and the targets `y` (a vector, or `T×N`). From the values
 given, it maximises the marginal likelihood over the kernel's parameters and the `noise` variance, except
-those that `fixed` names. A named kernel is multiplied by the parameter `variance`.
+those that `fixed` names. A named kernel is multiplied by the parameter `variance`. With `standardize`
+the targets are centred and scaled, and `variance` and `noise` refer to those. Predictions undo that.
 
-The options are those of [`solve`](@ref), and `fit_iterations`, `standardize`, `method`, `probes` and
-`seed`. The field `report` tells how the fit went. See also [`predict`](@ref),
+The options are those of [`solve`](@ref), and `fit_iterations`, `method`, `probes` and `seed`. The field
+`report` tells how the fit went, and one that stops short gives a warning. See also [`predict`](@ref),
 [`mean_and_variance`](@ref) and [`KReduce.parameters`](@ref).
 
 `write(file, model)` saves a model in a form that `read(file, GaussianProcess)` reads in every later
@@ -80,12 +81,14 @@ function fitted(@nospecialize(call), type::Type{<:Model}, options::Options)
         call(pointer, model, report)
         handle[] = Handle{SavedModel}(model[])
     end
+    report.converged || @warn "The fit did not converge: $(report.message)"
     return type(handle[], report)
 end
 
-function GaussianProcess(kernel::Kernel, x, y; noise=nothing, fixed=(), keywords...)
+function GaussianProcess(kernel::Kernel, x, y; noise=nothing, fixed=(), standardize::Bool=true, keywords...)
     @nospecialize
     problem, options = Problem(kernel, x, y, parameter_values; with_variance=true), solver_options(keywords)
+    options[:standardize] = standardize
     names = fixed isa Union{Symbol,AbstractString} ? Any[fixed] : Any[fixed...]
     options[:fixed] = String[ascii_name(Symbol(name)) for name in names]
     variances = optional_view(noise, problem.x.eltype, "noise")

@@ -49,8 +49,11 @@ end
     end
     @test agree(predict(gp, queries), cos.(4 * queries[2, :]), 0.15)
 
-    custom = GaussianProcess(Kernel(exp(-sqdist(Vi(:u, 2), Vj(:v, 2)) / Pm(:ℓ)); ℓ=0.25), sites, targets; fixed=:ℓ)
+    kernel = Kernel(exp(-sqdist(Vi(:u, 2), Vj(:v, 2)) / Pm(:ℓ)); ℓ=0.25)
+    custom = GaussianProcess(kernel, sites, targets .+ 1000; fixed=:ℓ)
     @test KReduce.parameters(custom).ℓ == 0.25
+    @test agree(vec(predict(custom, fill(50.0, 2, 1))), vec(sum(targets; dims=2)) / 50 .+ 1000)  # far away
+    @test_logs (:warn, r"did not converge") GaussianProcess(Kernel(:gaussian), sites, targets; fit_iterations=1)
 end
 
 @testset "Nystrom regression" begin
