@@ -1,4 +1,4 @@
-"""Kernel ridge regression without approximation, on more points than its matrix could be stored for.
+"""Kernel ridge regression without approximation, and without storing the matrix.
 
 With 100,000 points that matrix would take 80 GB.
 """

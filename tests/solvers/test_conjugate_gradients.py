@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-
-import kreduce
 from dense_systems import (
     assert_close,
     assert_solves,
@@ -13,6 +11,8 @@ from dense_systems import (
     system,
     with_ridge,
 )
+
+import kreduce
 from kreduce import Reduction, solve
 
 WAYS = [

@@ -4,9 +4,6 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
-
-import kreduce
 from dense_systems import (
     assert_close,
     dense_gradients,
@@ -14,6 +11,9 @@ from dense_systems import (
     dense_prediction,
     regression,
 )
+from scipy.optimize import minimize
+
+import kreduce
 from kreduce import GaussianProcess, Reduction, gp_likelihood
 
 
@@ -166,7 +166,7 @@ def test_fixed_values_stay_and_a_noise_per_point_keeps_its_shape():
     assert gp.parameters_["variance"] != 3
     assert gp.noise_.mean() == pytest.approx(0.01, rel=0.3)
     np.testing.assert_allclose(gp.noise_ / gp.noise_[0], noise)
-    with pytest.raises(kreduce.OptionError, match="scales.*noise, scale, variance"):
+    with pytest.raises(kreduce.OptionError, match=r"scales.*noise, scale, variance"):
         GaussianProcess(fixed="scales").fit(x, y)
 
 

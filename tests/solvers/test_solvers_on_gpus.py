@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-import kreduce
 from dense_systems import (
     assert_close,
     assert_solves,
@@ -18,6 +16,8 @@ from dense_systems import (
     system,
     with_ridge,
 )
+
+import kreduce
 
 sys.path.append(str(Path(__file__).parents[1] / "gpu"))
 
