@@ -149,7 +149,7 @@ static void pruning(void) {
   kr_options* options = new_options();
   OK(kr_options_set(options, "prune", "always", &error));
   compare_and_destroy(new_problem("s * SqDist(x, y)", "KMin_ArgKMin", 1, 64), options);
-  compare_and_destroy(new_problem("Relu(1 - 9 * s * SqDist(x, y)) * b", "Sum", 0, 64), options);
+  compare_and_destroy(new_problem("ReLU(1 - 9 * s * SqDist(x, y)) * b", "Sum", 0, 64), options);
   kr_options_destroy(options);
   free_arrays();
 }
