@@ -20,12 +20,9 @@ class BoxTree {
     return levels_[level].boxes.data() + group * group_size_;
   }
 
-  std::span<const Label> order() const { return order_; }
-  Interval positions(int64_t leaf) const {
-    return {leaf * kLeafPoints, std::min((leaf + 1) * kLeafPoints, std::ssize(order_))};
-  }
   std::span<const Label> labels(int64_t leaf) const {
-    return order_.subspan(leaf * kLeafPoints, positions(leaf).size());
+    const std::span<const Label> rest = order_.subspan(leaf * kLeafPoints);
+    return rest.first(std::min(kLeafPoints, std::ssize(rest)));
   }
 
  private:

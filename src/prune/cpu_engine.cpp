@@ -147,13 +147,16 @@ class CpuEngine final : public Engine {
   // One extreme scale sends the whole of a dense job to another kernel.
   bool usable() const override {
     const cpu::Work<T> work = work_for(1);
-    if (kernel_.needs_large_stack()) return false;
-    cpu::Worker<T> worker(work);
-    BatchIndex batch(request_.job.batch);
-    for (int64_t left = request_.job.batch.count(); left > 0; --left, batch.next()) {
-      if (!worker.load_parameters(batch)) return false;
-    }
-    return true;
+    bool modest = true;
+    const auto load_each = [&](int64_t /*task*/, int /*worker*/) {
+      cpu::Worker<T> worker(work);
+      BatchIndex batch(request_.job.batch);
+      for (int64_t left = request_.job.batch.count(); modest && left > 0; --left, batch.next()) {
+        modest = worker.load_parameters(batch);
+      }
+    };
+    cpu::parallel_for(1, 1, kernel_.needs_large_stack(), request_.progress, load_each);
+    return modest;
   }
 
   int64_t bytes_per_thread(int64_t height) const override {
@@ -181,7 +184,8 @@ class CpuEngine final : public Engine {
       }
       request_.progress.advance(blocks.share / static_cast<double>(tasks));
     };
-    cpu::parallel_for(tasks, blocks.threads, false, request_.progress, run_bundle);
+    cpu::parallel_for(tasks, blocks.threads, kernel_.needs_large_stack(), request_.progress,
+                      run_bundle);
     Tally tally;
     for (const Seat& seat : seats) {
       if (seat.searcher) tally.add(seat.searcher->tally());

@@ -110,11 +110,9 @@ class TapeWriter {
     return total;
   }
 
-  // Here it also covers expanded distances and tensor cores. Their rounding depends on the other
-  // columns of a job, so a selection could break its ties another way.
+  // Here it also covers expanded distances and tensor cores.
   Slot long_sum(Slot each, int64_t count) {
     const auto times = static_cast<double>(count);
-    refused_ = refused_ || (tape_.fold.selects() && tape_.code[each].level == Level::Pair);
     const Slot wide = addend(each, 32 * (times + 3));
     return apply(Op::Mul, wide, constant(times));
   }
@@ -167,7 +165,12 @@ class TapeWriter {
     const Slots& parts = values_[node.args[0]];
     const int32_t dim = graph_->dim(node.args[0]);
     if (node.op == Op::ArgMin) return below(dim);
-    if (node.op == Op::Sum) return dim > kWidestApart ? long_sum(parts[0], dim) : sum(parts);
+    if (node.op == Op::Sum && dim > kWidestApart) {
+      // How it rounds may depend on the other columns of a job, which would change a selection.
+      refused_ = refused_ || (tape_.fold.selects() && tape_.code[parts[0]].level == Level::Pair);
+      return long_sum(parts[0], dim);
+    }
+    if (node.op == Op::Sum) return sum(parts);
     Slot least = parts[0];
     for (size_t k = 1; k < parts.size(); ++k) least = apply(Op::Minimum, least, parts[k]);
     return least;

@@ -23,13 +23,12 @@ TileJob::TileJob(const Request& request, const Problem& problem, std::span<Block
   } else {
     share_columns();
   }
-  const std::span<const Label> columns = fold_.selects() ? columns_ : problem.tree.order();
   const Job& whole = request.job;
   for (size_t k = 0; k < whole.inputs.size(); ++k) {
     const Statement::Input& input = request.routine.statement().inputs[k];
     const bool of_columns = input.level == Level::Column;
     const std::array<Label, 1> once{};
-    std::span<const Label> labels = of_columns ? columns : rows;
+    std::span<const Label> labels = of_columns ? columns_ : rows;
     if (input.level == Level::Parameter) labels = once;
     inputs_.push_back(gathered(whole.inputs[k],
                                of_columns ? &Operand::column_stride : &Operand::row_stride,
@@ -37,7 +36,7 @@ TileJob::TileJob(const Request& request, const Problem& problem, std::span<Block
   }
   job_.dtype = whole.dtype;
   job_.rows = std::ssize(rows);
-  job_.columns = std::ssize(columns);
+  job_.columns = std::ssize(columns_);
   job_.pattern = &pattern_;
   job_.inputs = inputs_;
   job_.values = output(fold_.value_dim(), whole.dtype);
@@ -49,6 +48,12 @@ TileJob::TileJob(const Request& request, const Problem& problem, std::span<Block
   job_.unpruned = &whole;
 }
 
+Interval TileJob::append_leaf(int64_t leaf) {
+  const std::span<const Label> labels = problem_.tree.labels(leaf);
+  columns_.insert(columns_.end(), labels.begin(), labels.end());
+  return {std::ssize(columns_) - std::ssize(labels), std::ssize(columns_)};
+}
+
 void TileJob::add_block(int64_t block, int64_t first_interval) {
   const Pattern::Block added{{first_rows_[block], first_rows_[block + 1]},
                              {first_interval, std::ssize(pattern_.intervals)}};
@@ -56,18 +61,24 @@ void TileJob::add_block(int64_t block, int64_t first_interval) {
   for (const Interval met : pattern_.columns(added)) tally_.meet(added.rows.size(), met.size());
 }
 
-// The columns are in their spatial order, where a leaf is an interval.
+// The leaves that any block meets are copied once, in their spatial order.
 void TileJob::share_columns() {
+  std::vector<Interval> places(problem_.tree.nodes(0));
+  for (const BlockTiles& block : blocks_) {
+    for (const int64_t leaf : block.leaves) places[leaf].end = 1;
+  }
+  for (int64_t leaf = 0; leaf < std::ssize(places); ++leaf) {
+    if (places[leaf].end != 0) places[leaf] = append_leaf(leaf);
+  }
   std::vector<Interval>& intervals = pattern_.intervals;
   for (int64_t block = 0; block < std::ssize(blocks_); ++block) {
     const int64_t first = std::ssize(intervals);
     std::ranges::sort(blocks_[block].leaves);
     for (const int64_t leaf : blocks_[block].leaves) {
-      const Interval met = problem_.tree.positions(leaf);
-      if (std::ssize(intervals) > first && intervals.back().end == met.begin) {
-        intervals.back().end = met.end;
+      if (std::ssize(intervals) > first && intervals.back().end == places[leaf].begin) {
+        intervals.back().end = places[leaf].end;
       } else {
-        intervals.push_back(met);
+        intervals.push_back(places[leaf]);
       }
     }
     add_block(block, first);
@@ -78,10 +89,7 @@ void TileJob::share_columns() {
 void TileJob::copy_columns_per_block(int threads) {
   for (int64_t block = 0; block < std::ssize(blocks_); ++block) {
     const int64_t begin = std::ssize(columns_);
-    for (const int64_t leaf : blocks_[block].leaves) {
-      const std::span<const Label> labels = problem_.tree.labels(leaf);
-      columns_.insert(columns_.end(), labels.begin(), labels.end());
-    }
+    for (const int64_t leaf : blocks_[block].leaves) append_leaf(leaf);
     const int64_t first = std::ssize(pattern_.intervals);
     if (std::ssize(columns_) > begin) pattern_.intervals.push_back({begin, std::ssize(columns_)});
     add_block(block, first);

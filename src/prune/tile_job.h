@@ -28,6 +28,7 @@ class TileJob {
  private:
   void share_columns();
   void copy_columns_per_block(int threads);
+  Interval append_leaf(int64_t leaf);
   void add_block(int64_t block, int64_t first_interval);
   Operand gathered(const Operand& from, int64_t Operand::* stride, int32_t dim,
                    std::span<const Label> labels, int threads);
@@ -40,7 +41,7 @@ class TileJob {
   const Problem& problem_;
   std::span<BlockTiles> blocks_;
   std::vector<int64_t> first_rows_;  // of each block, and then the end
-  Labels columns_;                   // of a selection
+  Labels columns_;
   Pattern pattern_;
   std::vector<std::unique_ptr<std::byte[]>> memory_;
   std::vector<Operand> inputs_;

@@ -48,6 +48,12 @@ def test_a_pruned_selection_rounds_as_the_dense_kernel_does():
         assert Case("Abs(x1-y1)/s1*3", "Min_ArgMin").compare(x / 9, y, np.float32([0.7])) < 0.8
 
 
+def test_a_sum_with_nothing_in_reach_is_zero():
+    x, y = on_a_line(np.random.default_rng(6), 300, 400)
+    with calls_on(gpus(1)):
+        assert Case("ReLU(1-Abs(x1-y1))").compare(x + 3, y) == 0
+
+
 def test_the_cpu_prunes_data_that_is_on_a_gpu():
     x, y = on_a_line(np.random.default_rng(4), 900, 1500)
     with calls_on(["cpu"], gpus(1)):

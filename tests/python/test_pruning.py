@@ -10,7 +10,16 @@ import pytest
 
 import kreduce
 from checking import as_tuple, assert_same, assert_within, group_ranges, plan
-from pruning_cases import DATA, FAMILIES, Case, check_until_pruned, clustered, counting_pairs
+from pruning_cases import (
+    DATA,
+    FAMILIES,
+    Case,
+    check_until_pruned,
+    clustered,
+    counting_pairs,
+    draw_arrays,
+    draw_case,
+)
 
 SEEDS = range(*map(int, os.environ.get("KREDUCE_TEST_SEEDS", "0:4").split(":")))
 GAUSSIAN = "Exp(-s1*SqDist(x2,y2))*b1"
@@ -45,6 +54,16 @@ def test_default_prunes_and_any_threads_give_the_same_bits(rng, case):
     for other in others:
         for actual, expected in zip(other, first, strict=True):
             assert actual.tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("family", ["least", "k_least"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_selections_round_as_the_dense_kernel_for_few_rows_does(seed, family):
+    rng = np.random.default_rng([seed, len(family)])
+    case = draw_case(rng, family, 5, 1)
+    positions = {"Vi": points(rng, 2, dim=5), "Vj": points(rng, 9_000, dim=5)}
+    arrays = draw_arrays(rng, case.names, positions, ())
+    assert case.compare(*(array.astype(np.float32) for array in arrays)) != 1  # so not dense
 
 
 def test_what_would_not_pay_is_not_even_tried(rng):
@@ -175,6 +194,7 @@ def test_many_batch_elements_give_the_same_bits_shared_out_whole_or_not(rng):
         ("SqDist(Extract(x20,7,2),Extract(y20,7,2))", 20),
         ("WeightedSqDist(Concat(Concat(2,1),Concat(1,3)),x2,y2)", 2),
         ("SqNorm2(Mod(x2-y2,1,-0.5))", 2),
+        ("SqNorm2(Sin(Concat(x2-y2,Concat(x2-y2,x2-y2)/2)))", 2),  # a kernel with a large stack
     ],
 )
 def test_the_order_follows_the_coordinates_that_matter(rng, formula, dim):
