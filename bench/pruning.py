@@ -74,9 +74,8 @@ def neighbours(count: int, threads: int) -> str:
         cases = [(plain, x, y), (plain, x64, y64), (weighted, x, y, weights)]
         for op, *arrays in cases:
             op.compile(arrays[0].dtype)
-        runs = best_of(
-            turns, *(partial(*case) for case in cases), partial(by_tree, x64, y64, threads)
-        )
+        calls = [partial(op, *arrays) for op, *arrays in cases]
+        runs = best_of(turns, *calls, partial(by_tree, x64, y64, threads))
         for (op, *arrays), run in zip(cases, runs, strict=False):
             check_neighbours(op, run, *arrays)
         np.testing.assert_allclose(np.sqrt(runs[1].result[0]), runs[-1].result[0], rtol=1e-12)

@@ -187,8 +187,10 @@ class Trial {
 
   void evaluate(prune::Bounds& bounds, int64_t row_box) const {
     std::vector<Range> rows;
-    for (const prune::Coordinate& coordinate : tape_.rows)
+    rows.reserve(tape_.rows.size());
+    for (const prune::Coordinate& coordinate : tape_.rows) {
       rows.push_back(range_of(coordinate, row_box));
+    }
     bounds.set_rows(rows);
     std::array<std::vector<double>, prune::kMostGroups> ends;
     std::array<const double*, prune::kMostGroups> groups{};
