@@ -139,7 +139,7 @@ build_library() {
 # configure_tests FOLDER [CMAKE_OPTION...]: the targets of tests/NAME are then tests/NAME/all.
 configure_tests() {
   need_compiler
-  need_packages libcmocka-dev
+  need_packages libcmocka-dev libopenblas0-pthread
   configure "$@" -DKREDUCE_BUILD_TESTS=ON
 }
 
