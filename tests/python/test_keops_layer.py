@@ -426,3 +426,40 @@ def test_the_cluster_functions_make_a_block_sparse_product(rng):
     assert_allclose(lazy @ weights, dense @ weights)
     assert_allclose(lazy.sum(0)[:, 0], dense.sum(0))
     assert_allclose(lazy.sum(1, ranges=cluster.swap_axes(lazy.ranges))[:, 0], dense.sum(0))
+
+
+def test_logsumexp_takes_its_weight_as_other_too():
+    actual = Vi(X).sqdist(Vj(Y)).logsumexp(axis=1, other=Vj(B))
+    assert_same(actual, np.log(np.exp(SQUARES) @ B))
+
+
+def test_a_matrix_of_one_column_is_repeated_in_a_product():
+    assert_same(Vi(X[:, :1]) @ B, X[:, :1] * B.sum(0))
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [
+        ("gaussian", "Exp(-d/(s*s))"),
+        ("laplacian", "Exp(-Sqrt(d)/s)"),
+        ("cauchy", "1/(1+d/(s*s))"),
+        ("inverse_multiquadric", "Rsqrt(1+d/(s*s))"),
+    ],
+)
+def test_the_dense_kernels_of_utils(pykeops, name, formula):
+    utils, squares = pykeops.numpy.utils, SQUARES.reshape(-1, 1)
+    both = kreduce.Reduction(f"Concat({formula}, Grad({formula},d,1))", "d=Vi(1), s=Pm(1)")
+    values, slopes = both(squares, 0.7).T.reshape(2, *SQUARES.shape)
+    assert_same(utils.np_kernel(X, Y, 0.7, name), values)
+    assert_same(utils.log_np_kernel(X, Y, 0.7, name), np.log(values))
+    assert_same(utils.grad_np_kernel(X, Y, 0.7, name), slopes)
+
+
+def test_the_rest_of_utils(pykeops):
+    utils = pykeops.numpy.utils
+    utils.WarmUpGpu()
+    assert_same(utils.squared_distances(X, Y), SQUARES)
+    assert_same(utils.differences(X, Y)[2], np.subtract.outer(X[:, 2], Y[:, 2]))
+    assert_same(utils.log_sum_exp(1e3 * SQUARES, axis=1), special.logsumexp(1e3 * SQUARES, 1))
+    with pytest.raises(kreduce.ArgumentError, match="cauchy"):
+        utils.np_kernel(X, Y, 1, "matern")

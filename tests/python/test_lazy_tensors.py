@@ -355,3 +355,16 @@ X, Y = np.ones((4, 3)), np.ones((5, 3))
 def test_a_mistake_is_reported_by_the_operation_that_has_it(misuse, error, message):
     with pytest.raises(getattr(kreduce, f"{error}Error"), match=message):
         misuse()
+
+
+def test_a_product_does_not_repeat_a_matrix_of_one_column_or_row(rng):
+    x, y = rng.random((M, 1, 2)), rng.random((1, 1, 2))
+    column, expected = LazyTensor(x).sqdist(y), ((x - y) ** 2).sum(-1)
+    assert_same(column @ np.array([3.0]), 3 * expected[:, 0])
+    for attempt in (
+        lambda: column @ np.ones(N),
+        lambda: np.ones(N) @ column.T,
+        lambda: column.T.rmatvec(np.ones((N, 2))),
+    ):
+        with pytest.raises(kreduce.ShapeError, match=f"1 and {N}"):
+            attempt()

@@ -9,6 +9,7 @@ from torch.autograd import gradcheck, gradgradcheck
 
 import kreduce
 from kreduce import LazyTensor, Pm, Vi, Vj
+from kreduce.keops import _dense
 from kreduce.keops import torch as keops
 from kreduce.keops.torch import cluster
 
@@ -139,3 +140,14 @@ def test_the_cluster_functions_agree_with_those_on_arrays():
     x, labels = cluster.sort_clusters(x, labels)
     lazy = keops.Vi(x) | keops.Vj(x)
     assert_close(lazy.sum(0, ranges=ranges)[:, 0], (x @ x.T * keep[labels][:, labels]).sum(0))
+
+
+def test_a_list_of_tensors_does_not_lose_its_gradients():
+    with pytest.raises(kreduce.ArgumentError, match=r"torch\.stack"):
+        Vi(rand(4, 2)) * [rand(), rand()]
+
+
+def test_the_dense_kernel_of_keops_follows_tensors():
+    x, y = rand(4, 2), rand(5, 2)
+    expected = (-torch.cdist(x, y).square() / 4).exp()
+    assert_close(_dense.torch_kernel(x, y, 2, "gaussian"), expected)

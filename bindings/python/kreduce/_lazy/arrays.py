@@ -10,7 +10,7 @@ import numpy as np
 from .._convert import _as_array
 from .._declarations import DEVICE_CPU
 from .._device_array import LEGACY_STREAM, DeviceArray, borrow, view
-from .._errors import DTypeError, ShapeError, UnsupportedError
+from .._errors import ArgumentError, DTypeError, ShapeError, UnsupportedError
 from .._tensors import is_tensor
 
 _BITS = {"float32": 32, "float64": 64, "complex64": 32, "complex128": 64}
@@ -33,6 +33,10 @@ def _is_on_gpu(value: Any) -> bool:
     return hasattr(value, "__cuda_array_interface__")
 
 
+def _needs_gradient(value: object) -> bool:
+    return bool(getattr(value, "requires_grad", False))
+
+
 def _kind_of(array: Any) -> tuple[int, bool]:
     name = getattr(array.dtype, "name", None) or str(array.dtype).removeprefix("torch.")
     if name not in _BITS and not name.startswith(("int", "uint", "bool")):
@@ -51,6 +55,11 @@ def adopt(value: Any) -> Adopted:
     is_plain = False
     if type(value) is not np.ndarray and not is_tensor(value):
         is_plain = isinstance(value, list | tuple | Number | np.generic)
+        if isinstance(value, list | tuple) and any(map(_needs_gradient, value)):
+            raise ArgumentError(
+                "this operand is a list of tensors, whose gradients would be lost: "
+                "join them with torch.stack"
+            )
         if is_plain or not _is_on_gpu(value):
             value = _as_array("this operand", value)
         elif not hasattr(value, "reshape"):

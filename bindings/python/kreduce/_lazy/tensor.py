@@ -226,7 +226,18 @@ class LazyTensor(Operators):
         if isinstance(vectors, Expression):
             raise UnsupportedError("@ takes an array: a product of two lazy tensors is not lazy")
         shape = getattr(vectors, "shape", None) or arrays.adopt(vectors).array.shape
-        return self * self._variable(vectors, category), len(shape) == 1
+        variable = self._variable(vectors, category)
+        self._check_product(variable, category)
+        return self * variable, len(shape) == 1
+
+    def _check_product(self, variable: Self, category: int) -> None:
+        """A matrix in which nothing follows an index has length 1 there, which `*` would repeat."""
+        own, given = (operand._full_shape[category - 3] for operand in (self, variable))
+        if own != given:
+            raise ShapeError(
+                f"the operands of @ disagree on the length of {'ij'[category]}: {own} and {given}"
+                f", for a matrix of shape {self.shape}"
+            )
 
     def _means_components(self, axis: Axis, options: Options) -> bool:
         named = options.get("dim")

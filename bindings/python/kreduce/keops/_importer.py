@@ -38,6 +38,12 @@ _MODULES = {
         "_settings",
         "axis2cat cat2axis pyKeOps_Message pyKeOps_Print pyKeOps_Warning",
     ),
+    "pykeops.numpy.utils": (
+        "_dense",
+        "WarmUpGpu differences grad_np_kernel log_np_kernel log_sum_exp np_kernel "
+        "squared_distances",
+    ),
+    "pykeops.torch.utils": ("_dense", "squared_distances torch_kernel"),
     "keopscore": (
         "_settings",
         "__version__ auto_factorize check_health clean_keops cuda_block_size debug_ops "

@@ -374,7 +374,7 @@ class GenericLazyTensor(_Native):
     Kmin = Kmin_reduction = _taking(_Native.Kmin, "K axis dim")
     argKmin = argKmin_reduction = _taking(_Native.argKmin, "K axis dim")
     Kmin_argKmin = Kmin_argKmin_reduction = _taking(_Native.Kmin_argKmin, "K axis dim")
-    logsumexp = logsumexp_reduction = _taking(_Native.logsumexp, "axis dim weight")
+    logsumexp = logsumexp_reduction = _taking(_Native.logsumexp, "axis dim weight other=weight")
     sumsoftmaxweight = _taking(_Native.sumsoftmaxweight, "weight axis dim")
     sumsoftmaxweight_reduction = sumsoftmaxweight
 
@@ -430,6 +430,9 @@ class GenericLazyTensor(_Native):
         options = product._options | kwargs
         solver = _solver_of(program.form, position, category, **_accumulation(options))
         return product._finish(program, solver, options, call)
+
+    def _check_product(self, variable: Self, category: int) -> None:
+        """KeOps repeats a matrix of one column to fit the vectors."""
 
     def _check_unused(self, options: tensor.Options) -> None:
         """KeOps ignores the options of an operation on the components."""
