@@ -80,6 +80,7 @@ def test_different_reductions_of_the_same_arrays_stay_apart():
 def test_bad_arguments_are_refused_before_any_task():
     op, (x, y, b, s) = reduction_named("Sum"), chunked(*tied_inputs(17, 23))
     for message, attempt in {
+        "must be a kreduce.Reduction": lambda: reduce("SqDist(x,y)", x, y),
         "takes 4 arrays": lambda: reduce(op, x, y, b),
         r"b.*\[22, 2\]": lambda: reduce(op, x, y, b[1:], s),
         "mix float32": lambda: reduce(op, x.astype(np.float32), y, b, s),

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from regression_support import output_of, smooth_data
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.model_selection import GridSearchCV
@@ -87,3 +88,26 @@ def test_without_scikit_learn_or_a_loaded_lapack_they_still_fit_and_predict():
     """)
     assert printed.startswith("[]\n[1.]\n[1.]\n")
     assert "scipy_openblas32/lib/libscipy_openblas.so\n" in printed
+
+
+@pytest.mark.parametrize("estimator", [NystromRidge(), GaussianProcess(fit_iterations=0)])
+def test_bad_data_gives_an_error_of_kreduce(estimator):
+    x, y, _ = smooth_data(20, 2)
+    fit, predict = estimator.fit, clone(estimator).fit(x, y).predict
+    for error, words, attempt in [
+        (kreduce.NotFiniteError, "X contains NaN", lambda: fit(x * np.nan, y)),
+        (kreduce.NotFiniteError, "y contains inf", lambda: fit(x, y + np.inf)),
+        (kreduce.NotFiniteError, "X contains NaN", lambda: predict(x * np.nan)),
+        (kreduce.ShapeError, "numbers of samples", lambda: fit(x, y[1:])),
+        (kreduce.ShapeError, "2D array", lambda: fit(x[:, 0], y)),
+        (kreduce.ShapeError, "1 features", lambda: predict(x[:, :1])),
+        (kreduce.ArgumentError, "requires y", lambda: fit(x, None)),
+    ]:
+        with pytest.raises(error, match=words):
+            attempt()
+
+
+@pytest.mark.parametrize("sigma", [0, -1, [1, 0], np.nan])
+def test_sigma_must_be_positive(sigma):
+    with pytest.raises(kreduce.ArgumentError, match="sigma must be above 0"):
+        NystromRidge(sigma=sigma).fit(*smooth_data(20, 2)[:2])

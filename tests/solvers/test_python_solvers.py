@@ -123,3 +123,13 @@ def test_scipy_finds_the_eigenvalues_of_an_operator():
 def test_a_bad_operator_is_named(op, arrays, keywords, error, message):
     with pytest.raises(error, match=message):
         kreduce.linear_operator(op, *arrays, None, 0.3, **keywords)
+
+
+@pytest.mark.parametrize("y", [Y, Y[None]])
+def test_a_batch_of_systems_shares_one_right_hand_side(y):
+    scales = [0.2, 0.3, 0.5]
+    result = kreduce.solve(PRODUCT, X, X, y, np.c_[scales], alpha=1, tolerance=1e-12)
+    expected = [np.linalg.solve(gaussian(scale)(X, X) + np.eye(60), Y) for scale in scales]
+    np.testing.assert_allclose(result.solution, expected, atol=1e-10)
+    with pytest.raises(kreduce.ShapeError, match="batch"):
+        kreduce.solve(PRODUCT, X, X, np.stack([Y, Y]), np.c_[scales], alpha=1)

@@ -10,17 +10,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._buffers import Array
+from ._convert import _as_array
 from ._device_array import LEGACY_STREAM, DeviceArray, borrow, on_host
 from ._errors import ArgumentError
 from ._model import Model
 from ._regression import KernelLike, Problem
 from ._sklearn import ConvergenceWarning, NotFittedError, Regressor, checked_data, checked_points
 from ._solver_call import Report
+from ._tensors import is_tensor
 
 
 def _on_gpu(x: object) -> DeviceArray | None:
     array = borrow("X", x, LEGACY_STREAM)
     return array if isinstance(array, DeviceArray) else None
+
+
+def _on_host(name: str, value: object) -> Any:
+    """scikit-learn cannot read a tensor that needs a gradient."""
+    return _as_array(name, value) if is_tensor(value) else on_host(name, value)
 
 
 def _seed(random_state: Any) -> Any:
@@ -61,11 +68,11 @@ class _KernelRegressor(Regressor):
     def _problem(self, x: Any, y: Any, **options: object) -> tuple[Problem, bool]:
         """Also says whether y is one-dimensional. Data on a GPU is checked by the library alone."""
         if (points := _on_gpu(x)) is None:
-            x, y = checked_data(self, x, on_host("y", y))
+            x, y = checked_data(self, _on_host("X", x), _on_host("y", y))
         else:
             x, y = points, borrow("y", y, LEGACY_STREAM)
             if not isinstance(y, DeviceArray):
-                y = np.asarray(y, points.dtype)
+                y = np.asarray(_on_host("y", y), points.dtype)
         problem = Problem(x, y, self._options() | options | {"seed": _seed(self.random_state)})
         self.n_features_in_ = problem.x.shape[1]
         return problem, len(y.shape) == 1
@@ -90,7 +97,7 @@ class _KernelRegressor(Regressor):
 
     def _predict(self, x: Any, variance: bool) -> list[Array]:
         dtype = self._arrays()["points"].dtype
-        points = _on_gpu(x) or checked_points(self, x, dtype)
+        points = _on_gpu(x) or checked_points(self, _on_host("X", x), dtype)
         results, report = self.model_._predict(points, variance, self._options())
         self._warn_unless_converged(report)
         return [self._like_targets(on_host("X", r)) for r in (results if variance else [results])]
@@ -154,6 +161,9 @@ class NystromRidge(_KernelRegressor):
         problem, flat_targets = self._problem(X, y)
         scale = {"scale": self.sigma} if isinstance(self.kernel, str) else {}
         problem.choose_kernel(self.kernel, self._parameters(**scale), self.degree)
+        lengths = problem.given.get("scale") if scale else None
+        if isinstance(lengths, np.ndarray) and not (lengths > 0).all():
+            raise ArgumentError(f"sigma must be above 0, not {lengths.min():g}")
         self._keep(*problem.fit_nystrom(self.centers, self.penalty), flat_targets)
         return self
 

@@ -12,7 +12,7 @@ from ._buffers import Array
 from ._convert import as_inputs
 from ._declarations import Buffer
 from ._device_array import DeviceArray
-from ._errors import ArgumentError, ShapeError
+from ._errors import ArgumentError, DTypeError, ShapeError
 from ._library import c, call, call_for_text, decode
 from ._reduction import Reduction
 from ._solver_call import Report, SolverCall, empty_like, packed
@@ -121,7 +121,13 @@ class Model:
 
     def _predict(self, x: object, variance: bool, options: dict[str, Any]) -> tuple[Any, Report]:
         solver, weights = SolverCall(options), self.arrays["weights"]
-        points = as_inputs(["x", "the model"], [x, weights], solver.stream)[0]
+        try:
+            points = as_inputs(["x", "the model"], [x, weights], solver.stream)[0]
+        except DTypeError:
+            own = as_inputs(["x"], [x], solver.stream)[0].dtype  # It raises for any other fault.
+            raise DTypeError(
+                f"x is {own}, but the model was fitted in {weights.dtype}: cast x to that"
+            ) from None
         if len(points.shape) != 2:
             raise ShapeError(f"x has shape {list(points.shape)}, but must have shape [M, D]")
         means = empty_like(points, (points.shape[0], weights.shape[1]))

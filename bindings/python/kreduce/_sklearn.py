@@ -1,5 +1,8 @@
 """What the estimators take from scikit-learn, or without it, enough to fit and predict."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
@@ -7,7 +10,7 @@ import numpy as np
 
 from ._buffers import Array
 from ._convert import FLOATS, as_floats
-from ._errors import ShapeError
+from ._errors import ArgumentError, Error, NotFiniteError, ShapeError
 
 __all__ = ["ConvergenceWarning", "NotFittedError", "Regressor", "checked_data", "checked_points"]
 
@@ -20,6 +23,21 @@ def _recent_sklearn() -> bool:
     return hasattr(validation, "validate_data")  # from release 1.6
 
 
+@contextmanager
+def _as_our_errors() -> Iterator[None]:
+    """Keeps scikit-learn's words, which its checks look for. Its class says nothing of a cause."""
+    try:
+        yield
+    except Error:
+        raise
+    except (ValueError, TypeError) as cause:
+        message = str(cause)
+        if re.match(r"Input (\w+ )?contains (NaN|infinity)", message):
+            raise NotFiniteError(message.partition("\n")[0]) from None
+        is_shape = re.search(r"\b(sample|feature)\(?s\b|\b2D array|\bdim \d", message)
+        raise (ShapeError if is_shape else ArgumentError)(message) from None
+
+
 if _recent_sklearn():
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
     from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -28,10 +46,12 @@ if _recent_sklearn():
     class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         pass
 
+    @_as_our_errors()
     def checked_data(estimator: Any, x: Any, y: Any) -> tuple[Array, Array]:
         x, y = validate_data(estimator, x, y, dtype=FLOATS[::-1], multi_output=True, y_numeric=True)
         return x, np.asarray(y, x.dtype)
 
+    @_as_our_errors()
     def checked_points(estimator: Any, x: Any, dtype: np.dtype[Any]) -> Array:
         points: Array = validate_data(estimator, x, dtype=dtype, reset=False)
         return points

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ._convert import as_inputs, as_output
@@ -56,8 +57,8 @@ def solve(
             `memory_budget`, `prune`, `instruction_set` and `progress`.
 
     Returns:
-        The `solution`, shaped like y and on its device, with `converged`, `iterations`, the true
-        relative `residual`, and a `message`.
+        The `solution`, on the device of y and shaped like it after any batch is broadcast, with
+        `converged`, `iterations`, the true relative `residual`, and a `message`.
     """
     options |= {"tolerance": tolerance, "max_iterations": max_iterations}
     arguments = op, arrays, position_of(op, unknown), alpha, start, ranges, options, out
@@ -85,6 +86,23 @@ def position_of(op: Reduction, unknown: str | int) -> int:
     return position
 
 
+def solution_shape(op: Reduction, inputs: Sequence[Any], unknown: int) -> tuple[int, ...]:
+    """That of y, over the batch of all the inputs. The library refuses batches that disagree."""
+    own_axes = {"Vi": 2, "Vj": 2, "Pm": 1}
+    batches = [
+        tuple(array.shape[: -own_axes[variable.category]])
+        for variable, array in zip(op.variables, inputs, strict=True)
+        if variable.category in own_axes
+    ]
+    shape = tuple(inputs[unknown].shape)
+    if len(shape) < 2:
+        return shape
+    try:
+        return (*np.broadcast_shapes(*batches), *shape[-2:])
+    except ValueError:
+        return shape
+
+
 def solve_arrays(
     op: Reduction,
     arrays: Sequence[object],
@@ -102,7 +120,10 @@ def solve_arrays(
     given = {"alpha": 0.0 if alpha is None else alpha} | ({} if start is None else {"start": start})
     names = [op.variables[unknown].name, *given]
     _, ridge, *guess = as_inputs(names, [y, *given.values()], solver.stream)
-    solution = empty_like(y) if out is None else as_output("out", out, solver.stream)
+    if out is None:
+        solution = empty_like(y, solution_shape(op, inputs, unknown))
+    else:
+        solution = as_output("out", out, solver.stream)
     report = solver.run(
         c.kr_solve,
         op._plan.handle,

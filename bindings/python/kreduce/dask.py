@@ -52,8 +52,10 @@ def reduce(
         "tolerance": tolerance,
     }
     # Bad arguments are refused here, and not later on a worker.
+    if not isinstance(op, Reduction):
+        raise ArgumentError(f"op must be a kreduce.Reduction, not {type(op).__name__}")
     create_options(**options)
-    if not isinstance(split_every, int) or split_every < 2:
+    if not isinstance(split_every, int | np.integer) or split_every < 2:
         raise ArgumentError(f"split_every must be a whole number, 2 or more, not {split_every!r}")
     width = _partial.state_width(op)
     inputs = _as_dask(op, arrays)
@@ -72,7 +74,7 @@ def reduce(
         combine=merge,
         axis=states.ndim - 2,
         dtype=np.int64,
-        split_every=split_every,
+        split_every=int(split_every),
         name="kreduce-merge",
         meta=np.empty((0,) * (states.ndim - 1), np.int64),
     )
