@@ -124,3 +124,11 @@ def test_a_backward_solve_that_alone_stops_short_warns():
     solution = ours(x, 0 * b, s, alpha, max_iterations=1, preconditioner="none", method="cg")
     with pytest.warns(RuntimeWarning, match="the solve for a derivative did not converge"):
         solution.sum().backward()
+
+
+@pytest.mark.parametrize("last", [(), (1,)])
+def test_a_batch_with_an_alpha_each_and_one_right_hand_side(last):
+    arrays = x, b, s, alpha = [rand(2, N, 2), rand(N, 1), rand(1), rand(2, N, *last)]
+    expected = torch.stack([theirs(x[n], b, s, alpha[n].flatten()) for n in range(2)])
+    assert_same_gradients(ours(*arrays), expected, arrays)
+    assert gradcheck(ours, arrays, check_forward_ad=True, fast_mode=True)

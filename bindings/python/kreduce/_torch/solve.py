@@ -13,7 +13,7 @@ from .._errors import UnsupportedError
 from .._options import NAMES, with_defaults
 from .._ranges import as_ranges
 from .._reduction import Reduction
-from .._solve import SolveResult, solve_arrays
+from .._solve import SolveResult, solution_shape, solve_arrays
 from .autograd import apply, derived, needed_gradients, outer_tangents, reduce
 from .call import check_outputs, copy_results
 from .convert import as_inputs
@@ -58,6 +58,12 @@ def _solve(system: System, inputs: Sequence[Tensor], alpha: Tensor, *start: Tens
     return apply(Solve, system, *inputs, alpha, *start)[0]
 
 
+def _by_row(alpha: Tensor, solution: Tensor) -> tuple[int, ...]:
+    """The shape that lines alpha up with the rows: it has one value, N, or N for each problem."""
+    rows = solution.shape[:-1]
+    return tuple(rows) if alpha.numel() == rows.numel() else (alpha.numel(),)
+
+
 class Solve(torch.autograd.Function):
     """Takes the inputs with y in the unknown's place, then alpha, then any first guess."""
 
@@ -99,7 +105,7 @@ class Solve(torch.autograd.Function):
                 gradients[n] = multiplier
             elif n == len(inputs):
                 per_row = -(left * right).sum(-1)
-                gradients[n] = per_row.sum_to_size(alpha.numel()).reshape(alpha.shape)
+                gradients[n] = per_row.sum_to_size(_by_row(alpha, solution)).reshape(alpha.shape)
             else:
                 vjp = derived(system.product, "vjp", n)
                 (gradients[n],) = reduce(vjp, *system.placed(inputs, right), -left)
@@ -119,7 +125,7 @@ class Solve(torch.autograd.Function):
                 if n == system.unknown:
                     parts.append(tangent)
                 elif n == len(inputs):
-                    parts.append(-tangent.reshape(-1, 1) * solution)
+                    parts.append(-tangent.reshape(*_by_row(alpha, solution), 1) * solution)
                 else:
                     parts.append(-reduce(derived(product, "jvp", n), *arrays, tangent)[0])
             change = functools.reduce(torch.add, parts, torch.zeros_like(solution))
@@ -161,6 +167,9 @@ def solve_tensors(
         check_outputs([out])
     guess = [] if start is None else [("start", start)]
     tensors = as_inputs(op._plan, arrays, ("alpha", 0.0 if alpha is None else alpha), *guess)
+    shape = solution_shape(op, tensors[: len(op.variables)], unknown)
+    if shape != tensors[unknown].shape:
+        tensors[unknown] = tensors[unknown].expand(shape)
     if guess:
         tensors[-1] = tensors[-1].detach()
     shared = with_defaults(tuple(map(options.get, _KEYWORDS)))  # now, for the backward pass
