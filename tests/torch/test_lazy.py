@@ -151,3 +151,15 @@ def test_the_dense_kernel_of_keops_follows_tensors():
     x, y = rand(4, 2), rand(5, 2)
     expected = (-torch.cdist(x, y).square() / 4).exp()
     assert_close(_dense.torch_kernel(x, y, 2, "gaussian"), expected)
+
+
+def test_the_solve_of_keops_under_vmap_and_grad():
+    x, targets = rand(4, 2), 100 * rand(3, 4, 1)
+    lazy = (-keops.Vi(x).sqdist(keops.Vj(x))).exp()
+    matrix = (-torch.cdist(x, x).square()).exp() + torch.eye(4)
+
+    def slopes(solve):
+        return torch.vmap(torch.func.grad(lambda b: solve(b).square().sum()))(targets)
+
+    actual = slopes(lambda b: lazy.solve(b, alpha=1.0, eps=1e-11))
+    assert_close(actual, slopes(lambda b: torch.linalg.solve(matrix, b)))

@@ -194,7 +194,7 @@ class GaussianProcess(_KernelRegressor):
         fixed: The names of the parameters to leave as they are, which may include "noise".
         fit_iterations: The most steps of the search. With 0, nothing is searched.
         standardize: Whether each target is shifted and scaled to mean 0 and variance 1. The
-            variance and the noise are then those of the scaled targets.
+            variance, the noise and the likelihood are then those of the scaled targets.
         method, preconditioner_rank, probes, tolerance, max_iterations: As for `gp_likelihood`.
         random_state: The seed of the probes.
         devices, threads, memory_budget, prune, prune_tolerance, progress: As for `solve`.

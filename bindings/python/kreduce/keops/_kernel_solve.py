@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -21,10 +22,18 @@ _ACCEPTABLE = {32: 2.0**-12, 64: 2.0**-26}
 _LEAST_ITERATIONS = 1000
 
 
+def _readable(tensor: Any) -> Any:
+    """Under torch.vmap, the values of all its problems, since those of one cannot be read."""
+    functorch = sys.modules["torch"]._C._functorch
+    while functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = functorch.get_unwrapped(tensor)
+    return tensor.detach()
+
+
 def _relative(eps: float, targets: Any) -> float:
     """`eps` bounds the root mean square of the residual. A small right-hand side gets no less."""
-    size = math.prod(targets.shape)
-    values = targets.detach() if is_tensor(targets) else targets
+    values = _readable(targets) if is_tensor(targets) else targets
+    size = math.prod(values.shape)
     scale = math.sqrt(float((cast(values, 64) ** 2).sum()) / max(size, 1))
     return eps / scale if 1 < scale < math.inf else eps
 
