@@ -28,8 +28,8 @@ program nbody
   call leapfrog(plain_x, plain_v, plain_seconds, plain=.true.)
 
   difference = maxval(abs(v - plain_v))/maxval(abs(v))
-  print "(a, i0, 2(a, f7.3), a, f0.1, a)", "A step of ", n, " stars: kreduce", seconds, &
-      " s, plain Fortran", plain_seconds, " s (", plain_seconds/seconds, "x)"
+  print "(a, i0, 2(a, f7.3), a, f6.1)", "A step of ", n, " stars: kreduce", seconds, &
+      " s, plain Fortran", plain_seconds, " s, a ratio of", plain_seconds/seconds
   print "(a, es7.1)", "The velocities differ by ", difference
   if (.not. difference < 1e-10_wp) error stop "the two steps disagree"
 
