@@ -116,7 +116,11 @@ Summit climb(SolverCall& call, GpLikelihood& likelihood, const Factors& factors,
     Hyperparameters gradient;
     const Report& found = reports[point] =
         likelihood.evaluate(values, most_steps > 0 ? &gradient : nullptr);
-    Sample sample{std::move(point), found.log_likelihood, found.standard_error, {}};
+    Sample sample{std::move(point),
+                  found.log_likelihood,
+                  found.standard_error,
+                  likelihood.gradient_variance() * static_cast<double>(factors.box().size()),
+                  {}};
     if (most_steps > 0) sample.gradient = factors.slopes(values, gradient);
     return sample;
   };

@@ -37,6 +37,12 @@ class GpLikelihood {
   // weights = inverse(K + noise) y
   Report solve_weights(const Hyperparameters& at, Columns weights);
 
+  // Of an estimated gradient, as a share of the Fisher information. It holds for any
+  // preconditioner.
+  double gradient_variance() const {
+    return exact_ ? 0 : static_cast<double>(y_.columns) / static_cast<double>(call_.solver.probes);
+  }
+
  private:
   Report factorised(std::span<const double> noise, Hyperparameters* gradient);
   Report estimated(std::span<const double> noise, Hyperparameters* gradient);

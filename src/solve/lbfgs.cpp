@@ -71,12 +71,13 @@ Vector direction_from(const Sample& at, std::span<const Bounds> box,
 // Where the difference of two estimates is lost in their error, their gradients tell it better.
 double gain_between(const Sample& from, const Sample& to) {
   const double measured = to.value - from.value;
-  if (std::abs(measured) >= 2 * (from.standard_error + to.standard_error)) return measured;
+  const double doubt = 2 * (from.standard_error + to.standard_error) + 4 * from.false_promise;
+  if (std::abs(measured) >= doubt) return measured;
   return 0.5 * dot(plus(to.point, -1, from.point), plus(from.gradient, 1, to.gradient));
 }
 
 double negligible_gain(const Sample& at) {
-  return std::max(1e-5 + 1e-9 * std::abs(at.value), 0.02 * at.standard_error);
+  return std::max({1e-5 + 1e-9 * std::abs(at.value), 0.02 * at.standard_error, at.false_promise});
 }
 
 // Backtracks along the direction, bent into the box, until a step gains a share of its promise.
@@ -108,19 +109,20 @@ Summit maximise(Objective objective, Sample start, std::span<const Bounds> box,
   Summit summit{std::move(start)};
   std::vector<Secant> history;
   double last_gain = 0;
+  double gain_before = 0;
   while (true) {
     const Sample& at = summit.sample;
     const Vector direction = direction_from(at, box, history);
     const double promised = dot(direction, at.gradient);
     // Steps along a narrow ridge are short at first, so one small promise is not enough.
-    const bool level = std::max(promised, last_gain) < negligible_gain(at);
+    const bool level = std::max({promised, last_gain, gain_before}) < negligible_gain(at);
     if (level || promised == 0) summit.outcome = Ascent::Converged;
     if (summit.outcome == Ascent::Converged || summit.steps == most_steps) return summit;
 
     std::optional<Sample> next = search_line(objective, summit, direction, box);
     if (!next) {
       // Rounding, or the error of the estimates, hides any smaller gain.
-      if (promised < 100 * negligible_gain(at))
+      if (promised < 1e-2 + 10 * negligible_gain(at))
         summit.outcome = Ascent::Converged;
       else if (history.empty())
         summit.outcome = Ascent::Blocked;
@@ -128,7 +130,7 @@ Summit maximise(Objective objective, Sample start, std::span<const Bounds> box,
       history.clear();
       continue;
     }
-    last_gain = gain_between(at, *next);
+    gain_before = std::exchange(last_gain, gain_between(at, *next));
     Secant secant{plus(next->point, -1, at.point), plus(at.gradient, -1, next->gradient)};
     if (history.size() == kRemembered) history.erase(history.begin());
     if (dot(secant.step, secant.fall) > 0) {

@@ -14,6 +14,7 @@ struct Sample {
   std::vector<double> point;
   double value = 0;
   double standard_error = 0;
+  double false_promise = 0;  // the gain that the gradient's error alone would promise
   std::vector<double> gradient;
 };
 

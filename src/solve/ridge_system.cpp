@@ -173,7 +173,8 @@ void RidgeSystem::factorise() {
     fill_lower_triangle();
     if (cholesky(call_, factor_)) return;
   }
-  fail(KR_ERR_INDEFINITE, "the matrix is indefinite: its Cholesky factorisation fails, even with ",
+  fail(KR_ERR_INDEFINITE,
+       "the matrix is indefinite or 0: its Cholesky factorisation fails, even with ",
        rounded(jitter_),
        " more on the diagonal. Use a positive definite kernel, or add more to it");
 }

@@ -133,7 +133,9 @@ Report solve_plan(const SolveArguments& arguments, const Options& options,
     system.choose_preconditioner(rule.tolerance);
     report.include(system.solve(as_columns(y), as_columns(problem_of(solutions, 2, index)), rule));
   }
-  call.copy(arguments.solution, solutions);
+  const OwnedTensor result = call.fetch(solutions, sizes.dtype);
+  call.require_finite(result, cat("the solution, in ", name_of(sizes.dtype), ','));
+  call.copy(arguments.solution, result);
   return report;
 }
 

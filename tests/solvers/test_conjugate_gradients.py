@@ -286,6 +286,13 @@ def test_a_bad_matrix_is_named(way, formula, error, words):
         solve(op, x, x, y, alpha=0.5, **way)
 
 
+def test_a_solution_that_overflows_is_refused():
+    op, x, y = system(20, dtype=np.float32, spread=100)
+    x[1] = x[0]
+    with pytest.raises(kreduce.NotFiniteError, match="the solution, in float32"):
+        solve(op, x, x, 1e37 * y, alpha=1e-3, tolerance=1e-2)
+
+
 def test_a_ridge_can_make_up_for_an_indefinite_kernel():
     _, x, y = system(300)
     op = Reduction("-Exp(-SqDist(x,y)) * b", ["x=Vi(2)", "y=Vj(2)", "b=Vj(1)"])

@@ -147,6 +147,18 @@ def test_a_fit_on_estimates_comes_near_the_maximum(dtype):
     assert dense_likelihood(x, y, *fitted_values(gp)) > best_likelihood(x, y, 2) - 0.5
 
 
+@pytest.mark.parametrize(("kernel", "degree"), [("gaussian", 0), ("polynomial", 2)])
+def test_a_fit_ends_where_only_the_gradient_is_uncertain(kernel, degree):
+    """The preconditioner is all but exact for these kernels, and so is the likelihood."""
+    x, y = regression(200)
+    exact, estimated = (
+        GaussianProcess(kernel, degree=degree, method=method).fit(x, y)
+        for method in ("cholesky", "cg")
+    )
+    assert estimated.converged_
+    assert estimated.log_likelihood_ == pytest.approx(exact.log_likelihood_, abs=0.5)
+
+
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_a_fit_finds_a_short_scale_in_any_units(unit):
     x = np.linspace(0, 1, 200)[:, None]
