@@ -161,14 +161,14 @@ void SolverCall::parallel(int64_t count, int most_threads, FunctionRef<void(int6
 void SolverCall::copy(const Tensor& to, const Tensor& from) {
   if (to.shape.count() == 0) return;
   if (to.dtype == from.dtype) return cuda::copy(to, from, options_, progress_);
-  const auto on_host = [&](const Tensor& tensor, OwnedTensor& relay) -> const Tensor& {
+  const auto on_host = [&](const Tensor& tensor, OwnedTensor& relay) -> Tensor {
     if (tensor.device == kCpu) return tensor;
     return relay = OwnedTensor(memory, tensor.dtype, tensor.shape);
   };
   OwnedTensor relay_from;
   OwnedTensor relay_to;
-  const Tensor& source = on_host(from, relay_from);
-  const Tensor& target = on_host(to, relay_to);
+  const Tensor source = on_host(from, relay_from);
+  const Tensor target = on_host(to, relay_to);
   if (from.device != kCpu) cuda::copy(source, from, options_, progress_);
   if (to.dtype == Dtype::Float32) {
     convert_on_host<float, double>(target, source);
