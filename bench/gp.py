@@ -32,7 +32,7 @@ def with_kreduce(x: Array, y: Array, scale: Array, **options: Any) -> Callable[[
     """Each call gives the likelihood, and then its gradients in the scales, variance and noise."""
 
     def call() -> Array:
-        parameters = {"scale": scale, "variance": VARIANCE}
+        parameters: dict[str, Any] = {"scale": scale, "variance": VARIANCE}
         result = kreduce.gp_likelihood(
             "matern52", x, y, parameters, NOISE, probes=PROBES, tolerance=TOLERANCE, **options
         )
