@@ -1,10 +1,10 @@
 import dask.array as da
 import numpy as np
 import pytest
-from problems import REDUCING, assert_same, reduction_named, tied_inputs
 
 import kreduce
 from kreduce.dask import reduce
+from problems import REDUCING, assert_same, reduction_named, tied_inputs
 
 
 def chunked(x, y, b, s):

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import dask.array as da
 import pytest
-from problems import REDUCING, assert_same, reduction_named, tied_inputs
 
 from kreduce.dask import reduce
+from problems import REDUCING, assert_same, reduction_named, tied_inputs
 
 # Dask leaves sockets for the collector when a worker dies.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
