@@ -5,7 +5,7 @@ project(kreduce VERSION 0.1.0 LANGUAGES C CXX
 option(KREDUCE_BUILD_TESTS "Build the C and C++ tests" OFF)
 option(KREDUCE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(KREDUCE_WERROR "Treat compiler warnings as errors" OFF)
-option(KREDUCE_UNITY_BUILD "Compile each folder as one file, which is quicker from scratch" OFF)
+option(KREDUCE_UNITY_BUILD "Compile each folder as one file, which is quicker from scratch" ON)
 set(KREDUCE_SANITIZE "" CACHE STRING "Sanitizers for every target: address,undefined or thread")
 
 include(GNUInstallDirs)

@@ -98,7 +98,7 @@ need_compiler() {
   need_packages g++ gcc cmake ninja-build ccache pkgconf \
     llvm-19-dev libffi-dev libxxhash-dev libzstd-dev zlib1g-dev
   cmake_options=("-DKREDUCE_WERROR=${KREDUCE_WERROR:-OFF}"
-    "-DKREDUCE_UNITY_BUILD=${KREDUCE_UNITY_BUILD:-OFF}")
+    "-DKREDUCE_UNITY_BUILD=${KREDUCE_UNITY_BUILD:-ON}")
   if command -v ccache >/dev/null; then
     export CCACHE_BASEDIR=$root # so that a copy of the checkout finds the same objects
     cmake_options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)

@@ -161,7 +161,7 @@ void SolverCall::parallel(int64_t count, int most_threads, FunctionRef<void(int6
 void SolverCall::copy(const Tensor& to, const Tensor& from) {
   if (to.shape.count() == 0) return;
   if (to.dtype == from.dtype) return cuda::copy(to, from, options_, progress_);
-  const auto on_host = [&](const Tensor& tensor, OwnedTensor& relay) -> Tensor {
+  const auto on_host = [&](Tensor tensor, OwnedTensor& relay) -> Tensor {
     if (tensor.device == kCpu) return tensor;
     return relay = OwnedTensor(memory, tensor.dtype, tensor.shape);
   };
