@@ -22,6 +22,7 @@ contains
     sums = sum(squared_distances(x, y), 2)
     call errors()
     call copies()
+    call copies_that_return()
     call leaks()
     call options()
     call pruning()
@@ -101,6 +102,20 @@ contains
     call check_runs("so does a component", held_again%plan)
     call check_runs("so does a clone", cloned)
     call check_runs("so does its text", restored)
+  end subroutine
+
+  ! malloc gives the second array the address of the first.
+  subroutine copies_that_return()
+    type(kr_plan), allocatable :: plans(:), aside(:)
+    type(kr_plan) :: other
+
+    allocate (plans(1))
+    call kr_create(plans(1), "SqDist(x, y)", xy)
+    allocate (aside, source=plans)
+    deallocate (plans)
+    allocate (plans, source=aside)
+    call kr_create(other, "(x|y)", xy)
+    call check_runs("a copy at the address of the freed original", plans(1))
   end subroutine
 
   ! The bytes that glibc's malloc has handed out.

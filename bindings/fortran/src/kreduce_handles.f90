@@ -2,11 +2,13 @@
 !
 ! Fortran can copy an object without telling it: allocate(source=), array constructors, OpenMP's
 ! firstprivate. So each also keeps its saved form, and the address at which it owns the handle. A
-! copy that finds itself elsewhere never touches the handle: it rebuilds one for each call.
+! copy that finds itself elsewhere never touches the handle: it rebuilds one for each call. A copy
+! of that may land at the owner's address after the owner has gone, and its ticket tells it so.
 module kreduce_handles
   use kreduce_c
   use kreduce_status
   use kreduce_text
+  use kreduce_tickets
   implicit none
   private
   public :: kr_plan, kr_model, saved_object, lease, adopt, restore, saved_form
@@ -15,6 +17,7 @@ module kreduce_handles
     private
     character(kind=c_char), allocatable :: saved(:)
     type(c_ptr) :: handle = c_null_ptr, owner = c_null_ptr
+    type(ticket) :: claim
     logical :: is_model = .false.
   end type
 
@@ -58,6 +61,7 @@ contains
 
     here = c_loc(object%handle)
     owns_handle = c_associated(object%owner, here)
+    if (owns_handle) owns_handle = is_valid(object%claim)
   end function
 
   subroutine destroy(handle, is_model)
@@ -71,7 +75,10 @@ contains
   subroutine clear(object)
     class(saved_object), intent(inout) :: object
 
-    if (owns_handle(object)) call destroy(object%handle, object%is_model)
+    if (owns_handle(object)) then
+      call revoke(object%claim)
+      call destroy(object%handle, object%is_model)
+    end if
     object%handle = c_null_ptr
     object%owner = c_null_ptr
     if (allocated(object%saved)) deallocate (object%saved)
@@ -145,6 +152,7 @@ contains
     object%is_model = names_model(object)
     object%handle = handle
     object%owner = c_loc(object%handle)
+    call issue(object%claim)
   end subroutine
 
   ! A plan's saved form is its text with a final NUL, and a model's is its bytes.
