@@ -48,7 +48,16 @@ KernelMatrix::KernelMatrix(SolverCall& call, Kernel& kernel, const Tensor& x, in
 
 GpLikelihood::GpLikelihood(SolverCall& call, Kernel& kernel, const Tensor& x, Columns y,
                            Method method)
-    : call_(call), kernel_(kernel), y_(y), exact_(wants_exact(call, method, y.rows)), x_(x) {
+    : call_(call),
+      kernel_(kernel),
+      y_(y),
+      exact_(wants_exact(call, method, y.rows)),
+      given_x_(x),
+      x_(x) {
+  if (std::ranges::count(kernel.parameters(), "noise", &Variable::name) > 0) {
+    fail(KR_ERR_ARGUMENT, "a Gaussian process has its own noise, so no parameter of its kernel ",
+         "can have that name");
+  }
   if (exact_ && x.dtype != Dtype::Float64) x_ = widened_ = call.fetch(x, Dtype::Float64);
 }
 
@@ -170,7 +179,22 @@ Report GpLikelihood::solve_weights(const Hyperparameters& at, Columns weights) {
   } else {
     system.approximate(rule.tolerance);
   }
-  return system.solve(y_, weights, rule);
+  Report report = system.solve(y_, weights, rule);
+  if (x_.dtype != given_x_.dtype) measure_in_float32(at.noise, weights, report);
+  return report;
+}
+
+// A small noise gives large weights of both signs, whose sums only float64 can take.
+void GpLikelihood::measure_in_float32(std::span<const double> noise, Columns weights,
+                                      Report& report) {
+  constexpr double kUsableResidual = 1e-2;
+  KernelMatrix matrix(call_, kernel_, given_x_, y_.columns);
+  report.residual = RidgeSystem(call_, matrix, noise).residual(y_, weights);
+  report.message +=
+      cat(". In float32, which the model predicts in, it is ", rounded(report.residual));
+  if (report.residual <= std::max(kUsableResidual, call_.solver.tolerance.value_or(0))) return;
+  report.converged = 0;
+  report.message += ", and that is too large: use float64, or more noise";
 }
 
 std::vector<double> fetch_noise(SolverCall& call, const Tensor& noise) {

@@ -34,7 +34,7 @@ class GpLikelihood {
   // The report has log_likelihood and standard_error. `gradient` may be null.
   Report evaluate(const Hyperparameters& at, Hyperparameters* gradient);
 
-  // weights = inverse(K + noise) y
+  // weights = inverse(K + noise) y. The residual is in the dtype of x, as a model predicts.
   Report solve_weights(const Hyperparameters& at, Columns weights);
 
   // Of an estimated gradient, as a share of the Fisher information. It holds for any
@@ -48,11 +48,13 @@ class GpLikelihood {
   Report estimated(std::span<const double> noise, Hyperparameters* gradient);
   double log_density(Columns weights, double log_determinant) const;
   double likelihood_tolerance(const RidgeSystem& system) const;
+  void measure_in_float32(std::span<const double> noise, Columns weights, Report& report);
 
   SolverCall& call_;
   Kernel& kernel_;
   Columns y_;
   bool exact_;
+  Tensor given_x_;
   OwnedTensor widened_;
   Tensor x_;
 };

@@ -31,12 +31,31 @@ bool factor_pays(SolverCall& call, Kernel& kernel, const Tensor& points, int64_t
                                       kTypicalIterations * rounds * matrix.product_cost();
 }
 
+double loosest_variance_tolerance(Dtype dtype) { return dtype == Dtype::Float32 ? 1e-4 : 1e-6; }
+
+// A residual r adds up to |r|^2 / noise to a variance, which among dense points is as small as
+// noise / N. So the relative error is at most (tolerance * trace / noise)^2: this keeps it to 1%.
+double variance_tolerance(const RidgeSystem& system) {
+  const double enough = system.trace() > 0 ? 0.1 * system.least_ridge() / system.trace() : 1;
+  return std::clamp(enough, system.dtype == Dtype::Float32 ? 1e-6 : 1e-10,
+                    loosest_variance_tolerance(system.dtype));
+}
+
 // k' inverse(A) k for each column k. With a solution s, 2 k's - s'As is right to second order, and
 // errs towards a larger variance.
 std::vector<double> explained_by_iterations(SolverCall& call, RidgeSystem& system, Columns cross,
                                             StoppingRule rule, Report& report) {
   const Matrix<double> solved(call.memory, cross.rows, cross.columns);
-  report.include(system.solve(cross, solved, rule));
+  Report found = system.solve(cross, solved, rule);
+  // The default tolerance may ask for more than rounding allows.
+  if (found.converged == 0 && !call.solver.tolerance &&
+      found.iterations < static_cast<double>(rule.max_iterations) &&
+      found.residual <= loosest_variance_tolerance(system.dtype)) {
+    found.converged = 1;
+    found.message = cat("converged as far as rounding allows: the relative residual is ",
+                        rounded(found.residual));
+  }
+  report.include(found);
   const Matrix<double> image(call.memory, cross.rows, cross.columns);
   system.apply(solved, image);
   std::vector<double> explained = column_products(call, cross, solved);
@@ -69,7 +88,7 @@ Report predict_variance(SolverCall& call, const Model& model, const Tensor& x,
                           static_cast<uint64_t>(exact ? kFactorisedWidth : kIteratedWidth)}));
   KernelMatrix matrix(call, kernel, points, exact ? 1 : width);
   RidgeSystem system(call, matrix, fetch_noise(call, model.array("noise")));
-  const StoppingRule rule = StoppingRule::of(call, dtype == Dtype::Float32 ? 1e-4 : 1e-6);
+  const StoppingRule rule = StoppingRule::of(call, variance_tolerance(system));
   if (exact) {
     system.factorise();
     report.jitter = system.jitter();

@@ -224,6 +224,41 @@ def test_predictions_match_lapack(method, dtype, tolerance):
     np.testing.assert_allclose(deviation, np.outer(expected_variance**0.5, size), rtol=tolerance)
 
 
+@pytest.mark.parametrize(("dtype", "noise"), [(np.float32, 1e-2), (np.float64, 1e-6)])
+def test_small_variances_are_right_under_a_weak_preconditioner(dtype, noise):
+    x, y = regression(600)
+    at = np.random.default_rng(1).random((16, 2))
+    gp = GaussianProcess(scale=2, variance=1, noise=noise, fit_iterations=0, standardize=False)
+    model = gp.fit(x.astype(dtype), y.astype(dtype)).model_
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        found = model.predict(at.astype(dtype), variance=True, method="cg", preconditioner_rank=20)
+    np.testing.assert_allclose(found[1][:, 0], dense_prediction(x, y, at, 2, 1, noise)[1], 1e-2)
+
+
+def test_variances_that_are_cut_short_give_a_warning():
+    x, y = regression(100)
+    model = GaussianProcess(scale=1, variance=1, noise=1e-2, fit_iterations=0).fit(x, y).model_
+    with pytest.warns(UserWarning, match="stopped at max_iterations"):
+        model.predict(x[:16], variance=True, method="cg", preconditioner="none", max_iterations=2)
+
+
+def test_weights_that_float32_cannot_sum_are_not_called_converged():
+    x, y = regression(300)
+    gp = GaussianProcess(scale=1, variance=1, noise=1e-8, fit_iterations=0)
+    assert gp.fit(x, y).converged_
+    with pytest.warns(UserWarning, match="use float64, or more noise"):
+        gp.fit(x.astype(np.float32), y.astype(np.float32))
+    assert not gp.converged_
+    assert gp.residual_ > 0.1
+
+
+def test_no_parameter_can_be_confused_with_the_noise():
+    kernel = Reduction("noise * (x|y)", ["x=Vi(2)", "y=Vj(2)", "noise=Pm(1)"])
+    with pytest.raises(kreduce.ArgumentError, match="its own noise"):
+        GaussianProcess(kernel, fixed=["noise"]).fit(*regression(10))
+
+
 def test_a_budget_too_small_for_a_factor_is_met_by_iterating():
     x, y = regression(800)
     result = likelihood(x, y, 0.4, 1, 0.05, memory_budget=3e6)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import warnings
 from typing import Any
 
 import numpy as np
@@ -81,9 +82,15 @@ class Model:
         """The means [M, T] at the points x [M, D], on the device of x.
 
         With `variance`, a Gaussian process gives the pair (means, variances). They are those of
-        the function, without the noise. The options are those of `solve`.
+        the function, without the noise. The options are those of `solve`. Variances whose solve
+        stops short give a ConvergenceWarning.
         """
-        return self._predict(x, variance, options)[0]
+        results, report = self._predict(x, variance, options)
+        if variance and not (outcome := report.outcome())["converged"]:
+            from ._sklearn import ConvergenceWarning  # Importing scikit-learn is slow.
+
+            warnings.warn(f"Model.predict: {outcome['message']}", ConvergenceWarning, stacklevel=2)
+        return results
 
     def to_bytes(self) -> bytes:
         """What `from_bytes` reads back, in any language, on any machine, in every later release."""
