@@ -115,7 +115,7 @@ Summit climb(SolverCall& call, GpLikelihood& likelihood, const Factors& factors,
     const Hyperparameters values = factors.at(point);
     Hyperparameters gradient;
     const Report& found = reports[point] =
-        likelihood.evaluate(values, most_steps > 0 ? &gradient : nullptr);
+        likelihood.evaluate_or_widen(values, most_steps > 0 ? &gradient : nullptr);
     Sample sample{std::move(point),
                   found.log_likelihood,
                   found.standard_error,
@@ -175,9 +175,15 @@ Report fit_gp(SolverCall& call, Model& model, const Tensor& x, const Tensor& y,
   round_to(dtype, fitted.noise);
   const Matrix<double> weights(call.memory, targets.rows, targets.columns);
   const SolverCall::Part part(call, 0.95, 1.0);
-  Report report = likelihood.solve_weights(fitted, weights);
+  auto [report, needs_float64] = likelihood.solve_weights(fitted, weights);
   call.copy(model.add("points", dtype, x.shape), x);
   call.copy(model.add("weights", dtype, y.shape), weights.tensor());
+  if (needs_float64) {
+    for (double& weight : std::span(weights.data, y.shape.count())) {
+      weight -= static_cast<float>(weight);
+    }
+    call.copy(model.add("weights_remainder", dtype, y.shape), weights.tensor());
+  }
   std::span<const double> components = fitted.parameters;
   for (const Variable& parameter : kernel.parameters()) {
     add_vector(call, model, "parameter." + parameter.name, dtype, components.first(parameter.dim));

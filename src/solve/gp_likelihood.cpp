@@ -169,32 +169,42 @@ Report GpLikelihood::estimated(std::span<const double> noise, Hyperparameters* g
   return report;
 }
 
-Report GpLikelihood::solve_weights(const Hyperparameters& at, Columns weights) {
-  kernel_.set_parameters(at.parameters);
+bool GpLikelihood::widen_if_stalled(const Report& report) {
+  const auto cap = static_cast<double>(StoppingRule::of(call_, 0).max_iterations);
+  if (x_.dtype == Dtype::Float64 || report.converged == 1 || report.iterations == cap) return false;
+  x_ = widened_ = call_.fetch(x_, Dtype::Float64);
+  return true;
+}
+
+Report GpLikelihood::evaluate_or_widen(const Hyperparameters& at, Hyperparameters* gradient) {
+  Report report = evaluate(at, gradient);
+  if (widen_if_stalled(report)) report = evaluate(at, gradient);
+  return report;
+}
+
+Report GpLikelihood::solve_once(std::span<const double> noise, Columns weights, StoppingRule rule) {
   KernelMatrix matrix(call_, kernel_, x_, y_.columns);
-  RidgeSystem system(call_, matrix, at.noise);
-  const StoppingRule rule = StoppingRule::of(call_, x_.dtype == Dtype::Float32 ? 1e-3 : 1e-6);
+  RidgeSystem system(call_, matrix, noise);
   if (exact_) {
     system.factorise();
   } else {
     system.approximate(rule.tolerance);
   }
-  Report report = system.solve(y_, weights, rule);
-  if (x_.dtype != given_x_.dtype) measure_in_float32(at.noise, weights, report);
-  return report;
+  return system.solve(y_, weights, rule);
 }
 
-// A small noise gives large weights of both signs, whose sums only float64 can take.
-void GpLikelihood::measure_in_float32(std::span<const double> noise, Columns weights,
-                                      Report& report) {
-  constexpr double kUsableResidual = 1e-2;
+GpLikelihood::Solved GpLikelihood::solve_weights(const Hyperparameters& at, Columns weights) {
+  kernel_.set_parameters(at.parameters);
+  const bool narrow = given_x_.dtype == Dtype::Float32;
+  const StoppingRule rule = StoppingRule::of(call_, narrow ? 1e-3 : 1e-6);
+  Report report = solve_once(at.noise, weights, rule);
+  if (widen_if_stalled(report)) report = solve_once(at.noise, weights, rule);
+  if (x_.dtype == given_x_.dtype) return {report};
   KernelMatrix matrix(call_, kernel_, given_x_, y_.columns);
-  report.residual = RidgeSystem(call_, matrix, noise).residual(y_, weights);
-  report.message +=
-      cat(". In float32, which the model predicts in, it is ", rounded(report.residual));
-  if (report.residual <= std::max(kUsableResidual, call_.solver.tolerance.value_or(0))) return;
-  report.converged = 0;
-  report.message += ", and that is too large: use float64, or more noise";
+  const double residual = RidgeSystem(call_, matrix, at.noise).residual(y_, weights);
+  if (residual > rule.tolerance) return {report, true};
+  report.residual = residual;
+  return {report};
 }
 
 std::vector<double> fetch_noise(SolverCall& call, const Tensor& noise) {

@@ -34,8 +34,18 @@ class GpLikelihood {
   // The report has log_likelihood and standard_error. `gradient` may be null.
   Report evaluate(const Hyperparameters& at, Hyperparameters* gradient);
 
-  // weights = inverse(K + noise) y. The residual is in the dtype of x, as a model predicts.
-  Report solve_weights(const Hyperparameters& at, Columns weights);
+  // The same, but if float32 stalls, this call and all later ones compute in float64. A search
+  // would otherwise follow the errors.
+  Report evaluate_or_widen(const Hyperparameters& at, Hyperparameters* gradient);
+
+  struct Solved {
+    Report report;
+    // The points are float32, but only float64 can sum these weights. A kernel that is large beside
+    // the noise gives such weights, as their terms cancel.
+    bool needs_float64 = false;
+  };
+  // weights = inverse(K + noise) y
+  Solved solve_weights(const Hyperparameters& at, Columns weights);
 
   // Of an estimated gradient, as a share of the Fisher information. It holds for any
   // preconditioner.
@@ -48,7 +58,8 @@ class GpLikelihood {
   Report estimated(std::span<const double> noise, Hyperparameters* gradient);
   double log_density(Columns weights, double log_determinant) const;
   double likelihood_tolerance(const RidgeSystem& system) const;
-  void measure_in_float32(std::span<const double> noise, Columns weights, Report& report);
+  Report solve_once(std::span<const double> noise, Columns weights, StoppingRule rule);
+  bool widen_if_stalled(const Report& report);
 
   SolverCall& call_;
   Kernel& kernel_;

@@ -77,7 +77,8 @@ Report predict_variance(SolverCall& call, const Model& model, const Tensor& x,
   const int64_t n = points.shape[0];
   const bool exact = factor_pays(call, kernel, points, tests);
   OwnedTensor widened;
-  if (exact && points.dtype != Dtype::Float64)
+  const bool needs_float64 = exact || model.find("weights_remainder") != nullptr;
+  if (needs_float64 && points.dtype != Dtype::Float64)
     points = widened = call.fetch(points, Dtype::Float64);
   const Dtype dtype = points.dtype;
 

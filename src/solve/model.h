@@ -20,6 +20,7 @@ const char* name_of(ModelKind kind);
 // A fitted model: a kernel, and packed host arrays of one float type.
 //
 //   points [m, D], weights [m, T]   a prediction is the sum over j of k(x, points[j]) weights[j]
+//   weights_remainder [m, T]        if float32 cannot sum the weights: added to them in float64
 //   parameter.NAME [dim]            for each parameter of the kernel
 //   noise [1] or [m]                of a Gaussian process
 //   target_mean, target_scale [T]   if the targets were standardised: mean + scale * prediction

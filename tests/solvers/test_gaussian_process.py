@@ -243,14 +243,30 @@ def test_variances_that_are_cut_short_give_a_warning():
         model.predict(x[:16], variance=True, method="cg", preconditioner="none", max_iterations=2)
 
 
-def test_weights_that_float32_cannot_sum_are_not_called_converged():
-    x, y = regression(300)
-    gp = GaussianProcess(scale=1, variance=1, noise=1e-8, fit_iterations=0)
-    assert gp.fit(x, y).converged_
-    with pytest.warns(UserWarning, match="use float64, or more noise"):
-        gp.fit(x.astype(np.float32), y.astype(np.float32))
-    assert not gp.converged_
-    assert gp.residual_ > 0.1
+# The variance grows so large that the iterated likelihood meets the limits of float64 too.
+@pytest.mark.filterwarnings("ignore:.*for its likelihood did not converge.*rounding in float64")
+@pytest.mark.parametrize("method", ["cholesky", "cg"])
+def test_smooth_float32_data_is_predicted_to_within_its_noise(method):
+    x = regression(350)[0].astype(np.float32)
+    truth = x**2 @ [1, 2]
+    y = truth + 0.003 * np.random.default_rng(1).standard_normal(350)
+    gp = GaussianProcess(method=method).fit(x[:300], y[:300].astype(np.float32))
+    assert gp.predict(x[300:]).dtype == np.float32
+    assert np.std(gp.predict(x[300:]) - truth[300:]) < 0.003
+
+
+@pytest.mark.parametrize("method", ["cholesky", "cg"])
+def test_weights_that_float32_cannot_sum_are_kept_and_used_in_float64(method):
+    x, y = (array.astype(np.float32) for array in regression(300, targets=2))
+    at = np.random.default_rng(1).random((16, 2), np.float32)
+    gp = GaussianProcess(scale=1, variance=1, noise=2.0**-20, fit_iterations=0, standardize=False)
+    gp.set_params(method=method, tolerance=1e-6).fit(x, y)
+    model = kreduce.Model.from_bytes(gp.model_.to_bytes())
+    means, variances = model.predict(at, variance=True, method=method)
+    expected = dense_prediction(*(a.astype(float) for a in (x, y, at)), 1, 1, 2.0**-20)
+    assert gp.residual_ <= 1e-6
+    assert_close(means, expected[0], 1e-5)
+    np.testing.assert_allclose(variances[:, 0], expected[1], rtol=1e-2)
 
 
 def test_no_parameter_can_be_confused_with_the_noise():
