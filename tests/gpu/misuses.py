@@ -67,6 +67,17 @@ def missing_stream_wait(right):
     _reverse(wait=right)
 
 
+def interleaved_writes(right):
+    """Two streams fill the even and the odd words, or else both the even ones."""
+    fill = 'extern "C" __global__ void kernel(int* data) { data[2 * threadIdx.x] = 1; }'
+    _, kernel = load_kernel(fill)
+    data, streams = ask("cuMemAlloc_v2", 2 * BYTES + 8), [_stream(), _stream()]
+    launch(kernel, THREADS, streams[0], data)
+    launch(kernel, THREADS, streams[1], data + (4 if right else 8))
+    for stream in streams:
+        cu("cuStreamSynchronize", stream)
+
+
 def kernel_on_the_wrong_device(right):
     _reverse(owner=0 if right else 1)
 

@@ -14,6 +14,7 @@ MISUSES = {
     "missing_barrier": "barrier",
     "out_of_bounds": "out of bounds",
     "missing_stream_wait": "unordered access",
+    "interleaved_writes": "unordered access",
     "kernel_on_the_wrong_device": "a pointer on the wrong device",
     "copy_on_the_wrong_device": "a pointer on the wrong device",
     "unload_while_running": "may still be running",

@@ -162,7 +162,7 @@ class NystromRidge(_KernelRegressor):
         scale = {"scale": self.sigma} if isinstance(self.kernel, str) else {}
         problem.choose_kernel(self.kernel, self._parameters(**scale), self.degree)
         lengths = problem.given.get("scale") if scale else None
-        if isinstance(lengths, np.ndarray) and not (lengths > 0).all():
+        if isinstance(lengths, np.ndarray) and (lengths <= 0).any():
             raise ArgumentError(f"sigma must be above 0, not {lengths.min():g}")
         self._keep(*problem.fit_nystrom(self.centers, self.penalty), flat_targets)
         return self

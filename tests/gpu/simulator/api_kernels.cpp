@@ -24,9 +24,8 @@ class KernelMemory final : public ptx::Memory {
     return {block->address, block->bytes.size(), block->bytes.data()};
   }
 
-  void accessed(const ptx::Allocation& allocation, uint64_t begin, uint64_t end,
-                bool write) override {
-    machine_.memory.find(allocation.address)->access(launch_, begin, end, write);
+  void accessed(const ptx::Allocation& allocation, ptx::Runs runs, bool write) override {
+    machine_.memory.find(allocation.address)->access(launch_, std::move(runs), write);
   }
 
  private:

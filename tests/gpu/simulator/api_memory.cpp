@@ -41,7 +41,7 @@ class End {
   std::byte* open(Machine& m, const Operation& operation, bool write) const {
     if (is_pageable_) return host_bytes(address_);
     Block& block = block_for(m, address_, size_, operation.name + ", when it runs,");
-    block.access(operation, address_, address_ + size_, write);
+    block.access(operation, {{address_, address_ + size_}}, write);
     return block.at(address_);
   }
 

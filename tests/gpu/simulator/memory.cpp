@@ -6,26 +6,38 @@
 #include "verdict.h"
 
 namespace sim {
+namespace {
+
+bool intersect(const ptx::Runs& ours, const ptx::Runs& theirs) {
+  for (auto a = ours.begin(), b = theirs.begin(); a != ours.end() && b != theirs.end();) {
+    if (a->first < b->second && b->first < a->second) return true;
+    ++(a->second < b->second ? a : b);
+  }
+  return false;
+}
+
+}  // namespace
 
 std::string Block::describe() const {
   return "a block of " + std::to_string(bytes.size()) + " bytes " +
          (device == host ? "of pinned memory" : "on device " + std::to_string(device));
 }
 
-void Block::access(const Operation& operation, uint64_t from, uint64_t to, bool write) {
+void Block::access(const Operation& operation, ptx::Runs runs, bool write) {
   const auto verb = [](bool writes) { return writes ? " writes" : " reads"; };
   for (const Access& old : accesses) {
-    if (old.begin >= to || from >= old.end || !(write || old.write)) continue;
     if (old.moment.lane == operation.moment.lane || operation.before.covers(old.moment)) continue;
+    if (!(write || old.write) || !intersect(old.runs, runs)) continue;
     report("unordered access to " + describe() + ": " + old.by + verb(old.write) + " and " +
            operation.name + verb(write) + " it, with no wait between their streams");
     break;
   }
   std::erase_if(accesses, [&](const Access& old) {
-    return from <= old.begin && old.end <= to && (write || !old.write) &&
+    return runs.front().first <= old.runs.front().first &&
+           old.runs.back().second <= runs.back().second && (write || !old.write) &&
            operation.before.covers(old.moment);
   });
-  accesses.push_back({from, to, write, operation.moment, operation.name});
+  accesses.push_back({std::move(runs), write, operation.moment, operation.name});
 }
 
 Block& Memory::allocate(int device, size_t size) {

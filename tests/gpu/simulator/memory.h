@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "ptx/interpreter.h"
 #include "timeline.h"
 
 namespace sim {
@@ -16,8 +17,7 @@ namespace sim {
 constexpr int host = -1;  // in place of a device's number
 
 struct Access {
-  uint64_t begin = 0;
-  uint64_t end = 0;
+  ptx::Runs runs;
   bool write = false;
   Moment moment;
   std::string by;
@@ -34,7 +34,7 @@ struct Block {
   std::string describe() const;
 
   // Reports a race with any earlier access that the operation is not ordered after.
-  void access(const Operation& operation, uint64_t from, uint64_t to, bool write);
+  void access(const Operation& operation, ptx::Runs runs, bool write);
 };
 
 struct Usage {

@@ -47,9 +47,15 @@ std::byte* locate_global(Block& block, const Access& access) {
   if (offset + access.size > used.allocation.size) {
     access.overrun(offset, "an allocation", used.allocation.size);
   }
-  const bool write = access.use != Use::Read;
-  used.begin[write] = std::min(used.begin[write], access.address);
-  used.end[write] = std::max(used.end[write], access.address + access.size);
+  const uint64_t end = access.address + access.size;
+  if (access.use == Use::Read) {
+    used.read_begin = std::min(used.read_begin, access.address);
+    used.read_end = std::max(used.read_end, end);
+  } else if (!used.written.empty() && used.written.back().second == access.address) {
+    used.written.back().second = end;
+  } else {
+    used.written.emplace_back(access.address, end);
+  }
   return used.allocation.data + offset;
 }
 

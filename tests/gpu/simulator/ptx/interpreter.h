@@ -33,6 +33,9 @@ struct Allocation {
   std::byte* data = nullptr;
 };
 
+// Ranges [first, second) of device addresses, in order and apart from each other.
+using Runs = std::vector<std::pair<uint64_t, uint64_t>>;
+
 // Global memory, as one launch sees it. Exceptions from it pass through Kernel::launch.
 // Addresses from 2^62 up are the interpreter's own.
 class Memory {
@@ -43,8 +46,8 @@ class Memory {
   virtual Allocation resolve(uint64_t address) = 0;
 
   // Called when the launch ends, for each allocation that it read and for each that it wrote.
-  // The device addresses [begin, end) are the smallest range around those accesses.
-  virtual void accessed(const Allocation& allocation, uint64_t begin, uint64_t end, bool write) = 0;
+  // Writes are exact, since devices may fill interleaved parts of one array. Reads are one run.
+  virtual void accessed(const Allocation& allocation, Runs runs, bool write) = 0;
 };
 
 struct Launch {

@@ -118,11 +118,17 @@ void Grid::run() {
   } catch (const Fault& fault) {
     throw Fault(fault.kind, place() + ": " + fault.what());
   }
-  for (const Used& used : block_.used) {
-    for (const bool write : {false, true}) {
-      if (used.begin[write] >= used.end[write]) continue;
-      block_.memory->accessed(used.allocation, used.begin[write], used.end[write], write);
+  for (Used& used : block_.used) {
+    if (used.read_begin < used.read_end) {
+      block_.memory->accessed(used.allocation, {{used.read_begin, used.read_end}}, false);
     }
+    std::ranges::sort(used.written);
+    Runs joined;
+    for (const auto& [begin, end] : used.written) {
+      if (joined.empty() || joined.back().second < begin) joined.emplace_back(begin, end);
+      joined.back().second = std::max(joined.back().second, end);
+    }
+    if (!joined.empty()) block_.memory->accessed(used.allocation, std::move(joined), true);
   }
 }
 

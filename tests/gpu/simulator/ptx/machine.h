@@ -56,11 +56,12 @@ struct PendingCopy {
   std::array<std::byte, 16> bytes;
 };
 
-// An allocation that the launch has used, and the ranges that it read [0] and wrote [1].
+// An allocation that the launch has used, the range around its reads, and its writes in no order.
 struct Used {
   Allocation allocation;
-  std::array<uint64_t, 2> begin{~0ULL, ~0ULL};
-  std::array<uint64_t, 2> end{0, 0};
+  uint64_t read_begin = ~0ULL;
+  uint64_t read_end = 0;
+  Runs written{};
 };
 
 struct Block {
