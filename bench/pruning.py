@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
-from timing import race, table
+from timing import paired, race, table
 
 import kreduce
 
@@ -140,9 +140,8 @@ def in_vain() -> str:
     def row(name: str, formula: str, count: int, dim: int, **arguments: Any) -> list[str]:
         op: Any = kreduce.Reduction(formula, [f"x=Vi({dim})", f"y=Vj({dim})"], **arguments)
         calls = [partial(op, *cube(count, dim), prune=on, tolerance=1e-6) for on in (False, True)]
-        timings = race({"dense": [calls[0]], "pruned": [calls[1]]}, turns=4)
-        dense, pruned = timings["dense"].seconds, timings["pruned"].seconds
-        cost = f"{pruned / dense - 1:+.1%}" + (", MISSED" if pruned > 1.03 * dense else "")
+        dense, ratio = paired(calls[0], calls[1])
+        cost = f"{ratio - 1:+.1%}" + (", MISSED" if ratio > 1.03 else "")
         return [name, f"{count:,}", f"{1e3 * dense:.3g} ms", cost]
 
     wide = "Exp(-10*SqDist(x,y))"

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from statistics import median
 
 from contenders import CONTENDERS, Call
 from workloads import Array, Workload
@@ -37,6 +38,22 @@ def race(rivals: Mapping[str, list[Call]], turns: int = 5) -> dict[str, Timing]:
                     best[name] = Timing(now - start, result)
             spent[place] += now - began
     return best
+
+
+def paired(base: Call, rival: Call, seconds: float = 6.0) -> tuple[float, float]:
+    """The base's median time, and the median of the rival's time over that of the call beside it.
+
+    This resolves a few per cent where the machine's speed drifts by far more.
+    """
+    times: dict[Call, list[float]] = {base: [], rival: []}
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        for call in base, rival, rival, base:
+            start = time.perf_counter()
+            call()
+            times[call].append(time.perf_counter() - start)
+    ratios = (theirs / ours for ours, theirs in zip(times[base], times[rival], strict=True))
+    return median(times[base]), median(ratios)
 
 
 def race_on(work: Workload, peers: Iterable[str], turns: int = 5) -> dict[str, Timing]:
