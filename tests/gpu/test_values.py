@@ -3,6 +3,9 @@
 One test makes all the runs of a case, so that they share its kernels.
 """
 
+import os
+import zlib
+
 import numpy as np
 import pytest
 
@@ -10,24 +13,29 @@ import corpus
 import test_conformance
 import test_random
 from arrays import calls_on
-from simulation import gpus, launching
+from simulation import IS_SIMULATED, gpus, launching
+
+# NVRTC takes nearly all of the time. So the simulator gives each case one dtype, and takes every
+# other seed, unless it is asked to be thorough.
+THOROUGH = not IS_SIMULATED or "KREDUCE_TEST_THOROUGH" in os.environ
+DTYPES = [np.float32, np.float64]
 
 
-def on_one_gpu_and_on_three(check):
+def on_one_gpu_and_on_three(check, *arguments):
     with calls_on(gpus(1)):
-        check()
+        check(*arguments)
     three = gpus(3)
     with calls_on(three, [three[1], None, three[0], three[2], None], tight=True):
-        check()
+        check(*arguments)
 
 
 @corpus.every_case
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_agrees_with_keops(case, dtype):
-    with launching():
-        on_one_gpu_and_on_three(lambda: test_conformance.test_agrees_with_keops(case, dtype))
+def test_agrees_with_keops(case, request):
+    for dtype in DTYPES if THOROUGH else [DTYPES[zlib.crc32(request.node.name.encode()) >> 8 & 1]]:
+        with launching():
+            on_one_gpu_and_on_three(test_conformance.test_agrees_with_keops, case, dtype)
 
 
-@pytest.mark.parametrize("seed", test_random.SEEDS)
+@pytest.mark.parametrize("seed", test_random.SEEDS[:: 1 if THOROUGH else 2])
 def test_random_case(seed):
-    on_one_gpu_and_on_three(lambda: test_random.test_random_case(seed))
+    on_one_gpu_and_on_three(test_random.test_random_case, seed)
