@@ -10,14 +10,28 @@
     <elf-symbol name='kr_error_free' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_error_message' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_error_status' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_gp_fit' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_gp_likelihood' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_kernel_formula' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_list_count' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_list_entry' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_model_array' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_model_describe' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_model_destroy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_model_from_bytes' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_model_predict' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_model_to_bytes' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_nystrom_fit' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_options_create' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_options_destroy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_options_get' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_options_set' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_options_set_progress' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_options_set_transport' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_partial_finish' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_partial_merge' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_partial_run' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_partial_width' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_plan_compile' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_plan_create' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_plan_destroy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -40,10 +54,15 @@
     <elf-symbol name='kr_ranges_from_mask' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_reduce' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_release_memory' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_report_destroy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_report_message' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_report_value' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_setting_get' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_setting_set' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_solve' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_statistic' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_text_free' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_transport_fail' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_version' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
   <elf-variable-symbols>
@@ -59,13 +78,17 @@
     <elf-symbol name='value_of_KR_DTYPE_INT' size='1' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_ARGUMENT' size='2' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_CANCELLED' size='10' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_DEPENDENCY' size='18' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_DEVICE' size='11' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_DTYPE' size='5' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_FORMAT' size='12' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_FORMULA' size='3' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_INDEFINITE' size='17' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_INTERNAL' size='14' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_LIMIT' size='8' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_MEMORY' size='9' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_NONLINEAR' size='15' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_ERR_NOT_FINITE' size='16' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_OPTION' size='7' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_RANGES' size='6' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_SHAPE' size='4' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -90,8 +113,17 @@
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='112' id='f01a039e'>
       <subrange length='14' type-id='f0981eeb' id='48882d96'/>
     </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='120' id='ec17bebb'>
+      <subrange length='15' type-id='f0981eeb' id='8484ba73'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='128' id='ac1fa8c0'>
+      <subrange length='16' type-id='f0981eeb' id='848d0938'/>
+    </array-type-def>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='136' id='b01d7075'>
       <subrange length='17' type-id='f0981eeb' id='888ad0ed'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='144' id='affd1cca'>
+      <subrange length='18' type-id='f0981eeb' id='489127f2'/>
     </array-type-def>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='8' id='89feb1ec'>
       <subrange length='1' type-id='f0981eeb' id='52f813b4'/>
@@ -155,6 +187,29 @@
         <var-decl name='byte_offset' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='kr_transport' size-in-bits='384' is-struct='yes' visibility='default' id='2606624a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='context' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='rank' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='size' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='sum' type-id='c3c9707f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='maximum' type-id='f1aac7fa' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='start' type-id='ae764f31' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='advance' type-id='dbff155c' visibility='default'/>
+      </data-member>
+    </class-decl>
     <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
     <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
     <typedef-decl name='__uint16_t' type-id='f0981eec' id='253c2d2a'/>
@@ -164,11 +219,14 @@
     <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
     <typedef-decl name='kr_buffer' type-id='6372e4c3' id='a4cd8c68'/>
     <typedef-decl name='kr_error' type-id='1827f7f9' id='6810bf88'/>
+    <typedef-decl name='kr_model' type-id='556e7582' id='b9403aeb'/>
     <typedef-decl name='kr_options' type-id='262683fd' id='05664090'/>
     <typedef-decl name='kr_plan' type-id='bb619d1a' id='84a61405'/>
     <typedef-decl name='kr_progress_fn' type-id='7a8b0af6' id='f2d4761e'/>
     <typedef-decl name='kr_ranges' type-id='871b936b' id='4d6a5888'/>
+    <typedef-decl name='kr_report' type-id='10afef43' id='34378c8c'/>
     <typedef-decl name='kr_status' type-id='3ff5601b' id='1b2331c0'/>
+    <typedef-decl name='kr_transport' type-id='2606624a' id='6f3277ab'/>
     <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
     <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
     <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
@@ -186,30 +244,48 @@
     <pointer-type-def type-id='197d17d8' size-in-bits='64' id='11ecb1f6'/>
     <qualified-type-def type-id='6810bf88' const='yes' id='529eb9b8'/>
     <pointer-type-def type-id='529eb9b8' size-in-bits='64' id='a1de20d6'/>
+    <qualified-type-def type-id='b9403aeb' const='yes' id='a62cb2fb'/>
+    <pointer-type-def type-id='a62cb2fb' size-in-bits='64' id='695d7f03'/>
     <qualified-type-def type-id='05664090' const='yes' id='6582f5c0'/>
     <pointer-type-def type-id='6582f5c0' size-in-bits='64' id='b7291f5e'/>
     <qualified-type-def type-id='84a61405' const='yes' id='c14c4c55'/>
     <pointer-type-def type-id='c14c4c55' size-in-bits='64' id='ca1c6bed'/>
+    <pointer-type-def type-id='ca1c6bed' size-in-bits='64' id='f1bdaa45'/>
     <qualified-type-def type-id='4d6a5888' const='yes' id='484fea38'/>
     <pointer-type-def type-id='484fea38' size-in-bits='64' id='e7cd7a56'/>
+    <qualified-type-def type-id='34378c8c' const='yes' id='73b64f7c'/>
+    <pointer-type-def type-id='73b64f7c' size-in-bits='64' id='7dfee462'/>
+    <qualified-type-def type-id='6f3277ab' const='yes' id='1264fb3b'/>
+    <pointer-type-def type-id='1264fb3b' size-in-bits='64' id='05f73bc3'/>
+    <pointer-type-def type-id='a0eb0f08' size-in-bits='64' id='7408d286'/>
     <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
     <pointer-type-def type-id='9da381c4' size-in-bits='64' id='cb785ebf'/>
     <pointer-type-def type-id='a4cd8c68' size-in-bits='64' id='fd7fa113'/>
     <pointer-type-def type-id='6810bf88' size-in-bits='64' id='c42ed471'/>
     <pointer-type-def type-id='c42ed471' size-in-bits='64' id='30b84b41'/>
+    <pointer-type-def type-id='b9403aeb' size-in-bits='64' id='19696880'/>
+    <pointer-type-def type-id='19696880' size-in-bits='64' id='aaefc39e'/>
     <pointer-type-def type-id='05664090' size-in-bits='64' id='ed548c6d'/>
     <pointer-type-def type-id='ed548c6d' size-in-bits='64' id='e318d3c5'/>
     <pointer-type-def type-id='84a61405' size-in-bits='64' id='93358c58'/>
     <pointer-type-def type-id='93358c58' size-in-bits='64' id='2f4c1776'/>
     <pointer-type-def type-id='4d6a5888' size-in-bits='64' id='0e0c6aab'/>
     <pointer-type-def type-id='0e0c6aab' size-in-bits='64' id='9e8ba913'/>
+    <pointer-type-def type-id='34378c8c' size-in-bits='64' id='3c812c63'/>
+    <pointer-type-def type-id='3c812c63' size-in-bits='64' id='8858b6eb'/>
     <pointer-type-def type-id='2425a43c' size-in-bits='64' id='7a8b0af6'/>
+    <pointer-type-def type-id='32cf32db' size-in-bits='64' id='c3c9707f'/>
+    <pointer-type-def type-id='1edc0110' size-in-bits='64' id='f1aac7fa'/>
+    <pointer-type-def type-id='dd42ab12' size-in-bits='64' id='dbff155c'/>
+    <pointer-type-def type-id='05f197b5' size-in-bits='64' id='ae764f31'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
     <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
     <class-decl name='kr_error' is-struct='yes' visibility='default' is-declaration-only='yes' id='1827f7f9'/>
+    <class-decl name='kr_model' is-struct='yes' visibility='default' is-declaration-only='yes' id='556e7582'/>
     <class-decl name='kr_options' is-struct='yes' visibility='default' is-declaration-only='yes' id='262683fd'/>
     <class-decl name='kr_plan' is-struct='yes' visibility='default' is-declaration-only='yes' id='bb619d1a'/>
     <class-decl name='kr_ranges' is-struct='yes' visibility='default' is-declaration-only='yes' id='871b936b'/>
+    <class-decl name='kr_report' is-struct='yes' visibility='default' is-declaration-only='yes' id='10afef43'/>
     <type-decl name='void' id='48b5725f'/>
     <function-decl name='kr_abi_version' mangled-name='kr_abi_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_abi_version@@KREDUCE_1'>
       <return type-id='3ff5601b'/>
@@ -467,6 +543,40 @@
       <parameter type-id='30b84b41'/>
       <return type-id='1b2331c0'/>
     </function-decl>
+    <function-decl name='kr_partial_width' mangled-name='kr_partial_width' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_partial_width@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_partial_run' mangled-name='kr_partial_run' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_partial_run@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='e7cd7a56'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_partial_merge' mangled-name='kr_partial_merge' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_partial_merge@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_partial_finish' mangled-name='kr_partial_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_partial_finish@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
     <function-decl name='kr_kernel_formula' mangled-name='kr_kernel_formula' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_kernel_formula@@KREDUCE_1'>
       <parameter type-id='80f4b756'/>
       <parameter type-id='9da381c4'/>
@@ -476,6 +586,121 @@
       <parameter type-id='9b23c9ad'/>
       <parameter type-id='30b84b41'/>
       <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_report_value' mangled-name='kr_report_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_report_value@@KREDUCE_1'>
+      <parameter type-id='7dfee462'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='7408d286'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_report_message' mangled-name='kr_report_message' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_report_message@@KREDUCE_1'>
+      <parameter type-id='7dfee462'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='kr_report_destroy' mangled-name='kr_report_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_report_destroy@@KREDUCE_1'>
+      <parameter type-id='3c812c63'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='kr_solve' mangled-name='kr_solve' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_solve@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='e7cd7a56'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='8858b6eb'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_gp_likelihood' mangled-name='kr_gp_likelihood' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_gp_likelihood@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='7408d286'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='8858b6eb'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_gp_fit' mangled-name='kr_gp_fit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_gp_fit@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='aaefc39e'/>
+      <parameter type-id='8858b6eb'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_nystrom_fit' mangled-name='kr_nystrom_fit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_nystrom_fit@@KREDUCE_1'>
+      <parameter type-id='ca1c6bed'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='a0eb0f08'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='aaefc39e'/>
+      <parameter type-id='8858b6eb'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_model_predict' mangled-name='kr_model_predict' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_model_predict@@KREDUCE_1'>
+      <parameter type-id='695d7f03'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='8858b6eb'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_model_describe' mangled-name='kr_model_describe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_model_describe@@KREDUCE_1'>
+      <parameter type-id='695d7f03'/>
+      <parameter type-id='7d3cd834'/>
+      <parameter type-id='f1bdaa45'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_model_array' mangled-name='kr_model_array' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_model_array@@KREDUCE_1'>
+      <parameter type-id='695d7f03'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='7d3cd834'/>
+      <parameter type-id='fd7fa113'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_model_to_bytes' mangled-name='kr_model_to_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_model_to_bytes@@KREDUCE_1'>
+      <parameter type-id='695d7f03'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_model_from_bytes' mangled-name='kr_model_from_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_model_from_bytes@@KREDUCE_1'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='aaefc39e'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_model_destroy' mangled-name='kr_model_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_model_destroy@@KREDUCE_1'>
+      <parameter type-id='19696880'/>
+      <return type-id='48b5725f'/>
     </function-decl>
     <function-decl name='kr_setting_set' mangled-name='kr_setting_set' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_setting_set@@KREDUCE_1'>
       <parameter type-id='80f4b756'/>
@@ -522,6 +747,19 @@
       <parameter type-id='30b84b41'/>
       <return type-id='1b2331c0'/>
     </function-decl>
+    <function-decl name='kr_options_set_transport' mangled-name='kr_options_set_transport' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_options_set_transport@@KREDUCE_1'>
+      <parameter type-id='ed548c6d'/>
+      <parameter type-id='05f73bc3'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_transport_fail' mangled-name='kr_transport_fail' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_transport_fail@@KREDUCE_1'>
+      <parameter type-id='05f73bc3'/>
+      <parameter type-id='1b2331c0'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
     <var-decl name='value_of_KR_ABI_VERSION' type-id='49f79167' mangled-name='value_of_KR_ABI_VERSION' visibility='default' elf-symbol-id='value_of_KR_ABI_VERSION@@CONSTANTS'/>
     <var-decl name='value_of_KR_OK' type-id='89feb1ec' mangled-name='value_of_KR_OK' visibility='default' elf-symbol-id='value_of_KR_OK@@CONSTANTS'/>
     <var-decl name='value_of_KR_ERR_ARGUMENT' type-id='49f79167' mangled-name='value_of_KR_ERR_ARGUMENT' visibility='default' elf-symbol-id='value_of_KR_ERR_ARGUMENT@@CONSTANTS'/>
@@ -537,6 +775,10 @@
     <var-decl name='value_of_KR_ERR_FORMAT' type-id='ac151b64' mangled-name='value_of_KR_ERR_FORMAT' visibility='default' elf-symbol-id='value_of_KR_ERR_FORMAT@@CONSTANTS'/>
     <var-decl name='value_of_KR_ERR_UNSUPPORTED' type-id='f01347d9' mangled-name='value_of_KR_ERR_UNSUPPORTED' visibility='default' elf-symbol-id='value_of_KR_ERR_UNSUPPORTED@@CONSTANTS'/>
     <var-decl name='value_of_KR_ERR_INTERNAL' type-id='f01a039e' mangled-name='value_of_KR_ERR_INTERNAL' visibility='default' elf-symbol-id='value_of_KR_ERR_INTERNAL@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_NONLINEAR' type-id='ec17bebb' mangled-name='value_of_KR_ERR_NONLINEAR' visibility='default' elf-symbol-id='value_of_KR_ERR_NONLINEAR@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_NOT_FINITE' type-id='ac1fa8c0' mangled-name='value_of_KR_ERR_NOT_FINITE' visibility='default' elf-symbol-id='value_of_KR_ERR_NOT_FINITE@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_INDEFINITE' type-id='b01d7075' mangled-name='value_of_KR_ERR_INDEFINITE' visibility='default' elf-symbol-id='value_of_KR_ERR_INDEFINITE@@CONSTANTS'/>
+    <var-decl name='value_of_KR_ERR_DEPENDENCY' type-id='affd1cca' mangled-name='value_of_KR_ERR_DEPENDENCY' visibility='default' elf-symbol-id='value_of_KR_ERR_DEPENDENCY@@CONSTANTS'/>
     <var-decl name='value_of_KR_DEVICE_CPU' type-id='49f79167' mangled-name='value_of_KR_DEVICE_CPU' visibility='default' elf-symbol-id='value_of_KR_DEVICE_CPU@@CONSTANTS'/>
     <var-decl name='value_of_KR_DEVICE_CUDA' type-id='4df9d64a' mangled-name='value_of_KR_DEVICE_CUDA' visibility='default' elf-symbol-id='value_of_KR_DEVICE_CUDA@@CONSTANTS'/>
     <var-decl name='value_of_KR_DTYPE_INT' type-id='89feb1ec' mangled-name='value_of_KR_DTYPE_INT' visibility='default' elf-symbol-id='value_of_KR_DTYPE_INT@@CONSTANTS'/>
@@ -550,6 +792,31 @@
     <function-type size-in-bits='64' id='2425a43c'>
       <parameter type-id='a0eb0f08'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='3ff5601b'/>
+    </function-type>
+    <function-type size-in-bits='64' id='32cf32db'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='7408d286'/>
+      <parameter type-id='9da381c4'/>
+      <return type-id='3ff5601b'/>
+    </function-type>
+    <function-type size-in-bits='64' id='dd42ab12'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='3ff5601b'/>
+      <return type-id='3ff5601b'/>
+    </function-type>
+    <function-type size-in-bits='64' id='1edc0110'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='9da381c4'/>
+      <return type-id='3ff5601b'/>
+    </function-type>
+    <function-type size-in-bits='64' id='05f197b5'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9da381c4'/>
       <return type-id='3ff5601b'/>
     </function-type>
   </abi-instr>
