@@ -34,7 +34,9 @@ Costs::Costs(const Schedule& schedule, const Tape& tape, int gpus)
             static_cast<double>(size_of(tape.dtype)) / kVectorBytes),
       box_(box_cost(tape)),
       column_(6 + 3 * static_cast<double>(schedule.columns.input_size) + schedule.columns.cost),
-      block_(4000) {
+      block_(4000),
+      // Points are moved whole, and the constants are those of up to four coordinates.
+      point_size_(std::max(1.0, static_cast<double>(tape.columns.size()) / 4)) {
   if (gpus == 0) return;
   pair_ /= kGpuSpeed * gpus;
   // Only a selection gets its own copy of the columns for each block.
@@ -50,7 +52,7 @@ double Costs::ordering(int64_t rows, int64_t columns) const {
     const auto points = static_cast<double>(count);
     return points * (kPerPoint + kPerPointAndLevel * std::log2(1 + points / kLeafPoints));
   };
-  return side(rows) + side(columns);
+  return point_size_ * (side(rows) + side(columns));
 }
 
 double Costs::per_row(int64_t height, Effort effort) const {

@@ -30,6 +30,7 @@ class Costs {
   double box_;
   double column_;
   double block_;
+  double point_size_;
 };
 
 }  // namespace kr::prune

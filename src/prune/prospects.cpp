@@ -7,8 +7,8 @@
 namespace kr::prune {
 namespace {
 
-// A sample costs about as much as 1% of this many pairs.
-constexpr double kFewestPairs = 4e6;
+// A sample costs about as much as 2% of this many cheap pairs.
+constexpr double kFewestPairs = 16e6;
 constexpr int64_t kFewestRows = 128;
 // Estimates are rough, so pruning has to promise to take at most this share of the dense time.
 constexpr double kWorthTrying = 0.6;
