@@ -146,7 +146,7 @@ def in_vain() -> str:
 
     wide = "Exp(-10*SqDist(x,y))"
     nearest: dict[str, Any] = {"reduction": "ArgKMin", "k": 10}
-    rows = [row("Wide Gaussian, D=3", wide, count, 3) for count in (10, 300, 3_000, 30_000)]
+    rows = [row("Wide Gaussian, D=3", wide, count, 3) for count in (10, 300, 4_100, 30_000)]
     rows.append(row("Wide LogSumExp, D=3", "-10*SqDist(x,y)", 5_000, 3, reduction="LogSumExp"))
     for count, dim in [(5_000, 10), (30_000, 16), (5_000, 64)]:
         rows.append(row(f"10 nearest, D={dim}", "SqDist(x,y)", count, dim, **nearest))

@@ -37,8 +37,10 @@ class SampledSide {
     for (size_t k = 0; k < labels.size(); ++k) {
       points.box({&labels[k], 1}, std::span(ranges_).subspan(k * axes_));
     }
+    // Real boxes span the whole of the coordinates that the order has no room for.
+    const bool crowded = points.dimension() == kMostOrderedAxes;
     for (size_t axis = 0; axis < axes_; ++axis) {
-      if (points.axes[axis].gain > 0) widths_[axis] = extent(axis);
+      if (crowded || points.axes[axis].gain > 0) widths_[axis] = extent(axis);
     }
     const auto weighted = [&](const double& width) {
       return width * points.axes[&width - widths_.data()].gain;
