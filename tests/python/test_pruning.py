@@ -72,6 +72,7 @@ def test_what_would_not_pay_is_not_even_tried(rng):
         (plan(GAUSSIAN), gaussian_inputs(rng, 5_000, 3), {"tolerance": 1e-6}),
         (SOFT_MINIMUM.op, gaussian_inputs(rng, 5_000, 3), {}),
         (plan("SqDist(x12,y12)", "ArgKMin", k=5), wide, {}),
+        (plan("SqDist(x16,y16)", "ArgKMin", k=10), points(rng, 2, 30_000, dim=16), {}),
         (plan(GAUSSIAN), gaussian_inputs(rng, 500, 1e6), {}),
         (NEIGHBOURS.op, points(rng, 2, 8_000), {"prune": False}),
     ]:
