@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
-from timing import paired, race, table
+from timing import paired, table
 
 import kreduce
 
