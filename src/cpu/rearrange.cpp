@@ -9,14 +9,6 @@ namespace {
 
 constexpr int64_t kMostUnrolledPoints = 128;
 
-int64_t position_at(const LoopNest& nest, const Affine& affine, int64_t point) {
-  int64_t position = affine.offset;
-  for (size_t axis = nest.extents.size(); axis-- > 0; point /= nest.extents[axis]) {
-    position += point % nest.extents[axis] * affine.strides[axis];
-  }
-  return position;
-}
-
 // Writes nested loops that track a position in each of several arrays.
 class NestWriter {
  public:

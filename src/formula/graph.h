@@ -102,6 +102,15 @@ struct LoopNest {
   auto operator<=>(const LoopNest&) const = default;
 };
 
+// Where the nest's point number `point`, counted in row-major order, lies under `affine`.
+inline int64_t position_at(const LoopNest& nest, const Affine& affine, int64_t point) {
+  int64_t position = affine.offset;
+  for (size_t axis = nest.extents.size(); axis-- > 0; point /= nest.extents[axis]) {
+    position += point % nest.extents[axis] * affine.strides[axis];
+  }
+  return position;
+}
+
 // Row-major positions over `extents`, from 0.
 Affine packed(const std::vector<int64_t>& extents);
 

@@ -13,14 +13,6 @@ using Slots = std::vector<Slot>;
 constexpr int64_t kLongestTape = 4096;
 constexpr int64_t kMostContractedApart = 128;
 
-int64_t position_in(const LoopNest& nest, const Affine& affine, int64_t point) {
-  int64_t position = affine.offset;
-  for (size_t axis = nest.extents.size(); axis-- > 0; point /= nest.extents[axis]) {
-    position += point % nest.extents[axis] * affine.strides[axis];
-  }
-  return position;
-}
-
 class TapeWriter {
  public:
   TapeWriter(const Statement& statement, Dtype dtype)
@@ -186,9 +178,9 @@ class TapeWriter {
     }
     std::vector<Slots> products(node.dim);
     for (int64_t point = 0; point < nest.points(); ++point) {
-      const Slot left = picked(a, position_in(nest, nest.a, point));
-      const Slot right = picked(b, position_in(nest, nest.b, point));
-      products[position_in(nest, nest.out, point)].push_back(apply(Op::Mul, left, right));
+      const Slot left = picked(a, position_at(nest, nest.a, point));
+      const Slot right = picked(b, position_at(nest, nest.b, point));
+      products[position_at(nest, nest.out, point)].push_back(apply(Op::Mul, left, right));
     }
     Slots totals;
     for (const Slots& addends : products) totals.push_back(sum(addends));
@@ -215,7 +207,7 @@ class TapeWriter {
       } else if (node.op == Op::Gather) {
         const LoopNest& nest = graph_->nest(node);
         slots[k] =
-            wide ? hull(values_[node.args[0]]) : picked(node.args[0], position_in(nest, nest.a, k));
+            wide ? hull(values_[node.args[0]]) : picked(node.args[0], position_at(nest, nest.a, k));
       } else {
         slots[k] = elementwise(node, k);
       }
