@@ -26,6 +26,7 @@ VERSION >= v"1.11" && eval(Expr(:public, PUBLIC...))
 Base.Experimental.@optlevel 1
 Base.Experimental.@max_methods 1
 
+include("find_library.jl")
 include("library.jl")
 include("handle.jl")
 include("options.jl")
