@@ -131,6 +131,14 @@ SEXP model_predict(SEXP model, SEXP x, SEXP with_variance, SEXP settings);
 SEXP model_arrays(SEXP model);
 SEXP model_estimate(SEXP model, SEXP name);
 
+SEXP plan_bytes(SEXP plan);
+SEXP plan_read(SEXP saved);
+SEXP plan_bound_bits(SEXP bound, SEXP positions);
+SEXP plan_bind_like(SEXP plan, SEXP bound, SEXP positions);
+SEXP model_bytes(SEXP model);
+SEXP model_read(SEXP bytes);
+SEXP model_describe(SEXP model);
+
 SEXP integer64_values(SEXP integers);
 
 SEXP abi_versions(void);
