@@ -49,6 +49,11 @@ KR_API kr_status kr_covariance_text(const kr_covariance* covariance, const char*
                                     int64_t n_parameters, char** formula, char** aliases,
                                     kr_error** error);
 
+/* Refuses values that a parameter of a named kernel cannot take in a fit. `parameter` is its name,
+ * with or without a prefix. A variance or an offset is at least 0, and any other is above 0. */
+KR_API kr_status kr_covariance_check(const char* parameter, const double* values, int64_t n_values,
+                                     kr_error** error);
+
 KR_API void kr_covariance_destroy(kr_covariance* covariance);
 
 #ifdef __cplusplus

@@ -68,6 +68,14 @@ KR_API kr_status kr_error_status(const kr_error* error);
 /* Lives until kr_error_free. It may span several lines. */
 KR_API const char* kr_error_message(const kr_error* error);
 
+enum { KR_LANGUAGE_C = 0, KR_LANGUAGE_R = 1, KR_LANGUAGE_JULIA = 2, KR_LANGUAGE_FORTRAN = 3 };
+
+/* The message in a binding's own terms. Shapes and positions follow the language's order of
+ * dimensions, index base and notation. `names` is NULL, or gives the caller's own names for
+ * arguments, variables and options: "x=newdata,solve_tolerance=tolerance".
+ * The text lives until the error is reworded again, or freed. */
+KR_API const char* kr_error_reword(kr_error* error, int32_t language, const char* names);
+
 KR_API void kr_error_free(kr_error* error);
 
 KR_API void kr_text_free(char* text);

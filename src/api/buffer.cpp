@@ -18,7 +18,7 @@ constexpr int32_t kPinnedHost = 3;
 
 template <class... Parts>
 [[noreturn]] void refuse(kr_status status, BufferName name, const Parts&... parts) {
-  fail(status, name.role, name.name, " ", parts...);
+  fail(status, name.role, named(name.name), " ", parts...);
 }
 
 std::string dtype_name(const kr_buffer& buffer) {
@@ -203,8 +203,8 @@ Tensor to_tensor(const kr_buffer& buffer, BufferName name, Accepts accepts) {
 Tensor to_tensor_of(Dtype dtype, std::string_view like, const kr_buffer& buffer, BufferName name) {
   const Tensor tensor = to_tensor(buffer, name, Accepts::Floats);
   if (tensor.dtype != dtype) {
-    refuse(KR_ERR_DTYPE, name, "is ", name_of(tensor.dtype), " but ", like, " is ", name_of(dtype),
-           ": cast them to one dtype");
+    refuse(KR_ERR_DTYPE, name, "is ", name_of(tensor.dtype), " but ", named(like), " is ",
+           name_of(dtype), ": cast them to one dtype");
   }
   return tensor;
 }

@@ -20,7 +20,7 @@ void collectively(const kr_options* options, FunctionRef<void(Shards*)> body) {
     kr_error* caught = nullptr;
     const kr_status status = report_current_exception(&caught);
     const std::unique_ptr<kr_error, decltype(&kr_error_free)> owned(caught, kr_error_free);
-    shards.abandon(status, kr_error_message(caught));
+    shards.abandon(status, marked_message(*caught));
   }
   shards.finish();
 }

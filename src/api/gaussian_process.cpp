@@ -22,7 +22,7 @@ Tensor read_noise(const TrainingData& data, const kr_buffer& buffer) {
   const int64_t n = data.x.shape[0];
   if (noise.shape.count() != 1 && noise.shape != Shape{1, {n}} &&
       noise.shape != solve::matrix_shape(n, 1)) {
-    fail(KR_ERR_SHAPE, "the noise has shape ", to_string(noise.shape),
+    fail(KR_ERR_SHAPE, named("the noise"), " has shape ", to_string(noise.shape),
          " but must hold one variance, or one for each of the ", n, " points");
   }
   return noise;

@@ -6,11 +6,14 @@
 #include <new>
 #include <span>
 #include <stdexcept>
+#include <utility>
 
 struct kr_error {
   kr_status status = KR_OK;
   const char* message = "";
-  bool allocated = false;  // as one block, with its message behind it
+  bool allocated = false;        // as one block, with its messages behind it
+  const char* marked = nullptr;  // null if the message reads the same in every language
+  char* reworded = nullptr;
 };
 
 namespace kr {
@@ -53,13 +56,22 @@ void replace_malformed_bytes(std::span<char> text) {
 }
 
 kr_error* make_error(kr_status status, std::string_view prefix, std::string_view message) {
+  const std::string_view marked = has_marks(message) ? message : "";
+  std::string plain;
+  try {
+    if (!marked.empty()) message = plain = worded(marked);
+  } catch (const std::bad_alloc&) {
+    return &spare_errors[status];
+  }
   const size_t length = prefix.size() + message.size();
-  void* block = std::malloc(sizeof(kr_error) + length + 1);
+  void* block = std::malloc(sizeof(kr_error) + length + marked.size() + 2);
   if (block == nullptr) return &spare_errors[status];
   char* text = static_cast<char*>(block) + sizeof(kr_error);
   *std::ranges::copy(message, std::ranges::copy(prefix, text).out).out = '\0';
   replace_malformed_bytes({text, length});
-  return new (block) kr_error{status, text, true};
+  char* kept = text + length + 1;
+  *std::ranges::copy(marked, kept).out = '\0';
+  return new (block) kr_error{status, text, true, marked.empty() ? nullptr : kept};
 }
 
 }  // namespace
@@ -84,6 +96,10 @@ kr_status report_current_exception(kr_error** error) noexcept {
   }
 }
 
+const char* marked_message(const kr_error& error) {
+  return error.marked == nullptr ? error.message : error.marked;
+}
+
 char* copy_text(std::string_view text) {
   char* copy = static_cast<char*>(std::malloc(text.size() + 1));
   if (copy == nullptr) throw std::bad_alloc();
@@ -101,8 +117,22 @@ const char* kr_error_message(const kr_error* error) {
   return error == nullptr ? "" : error->message;
 }
 
+const char* kr_error_reword(kr_error* error, int32_t language, const char* names) {
+  if (error == nullptr || error->marked == nullptr) return kr_error_message(error);
+  try {
+    std::string text = kr::worded(error->marked, language, names == nullptr ? "" : names);
+    kr::replace_malformed_bytes(text);
+    std::free(std::exchange(error->reworded, kr::copy_text(text)));
+    return error->reworded;
+  } catch (const std::bad_alloc&) {
+    return error->message;
+  }
+}
+
 void kr_error_free(kr_error* error) {
-  if (error != nullptr && error->allocated) std::free(error);
+  if (error == nullptr || !error->allocated) return;
+  std::free(error->reworded);
+  std::free(error);
 }
 
 void kr_text_free(char* text) { std::free(text); }

@@ -15,6 +15,9 @@ namespace kr {
 // Turns the exception being handled into a status and, if `error` is not null, an error object.
 kr_status report_current_exception(kr_error** error) noexcept;
 
+// The message of an error before it was worded, to pass on to another rank.
+const char* marked_message(const kr_error& error);
+
 // The boundary of every exported function that can fail: no exception leaves `body`, which runs in
 // the library's floating-point environment. It may take that FloatEnvironment& as its argument.
 template <class Body>

@@ -168,4 +168,13 @@ kr_status kr_covariance_text(const kr_covariance* covariance, const char* kind, 
   });
 }
 
+kr_status kr_covariance_check(const char* parameter, const double* values, int64_t n_values,
+                              kr_error** error) {
+  return kr::guarded(error, [&] {
+    if (n_values < 0) kr::fail(KR_ERR_ARGUMENT, "n_values must be at least 0, not ", n_values);
+    if (n_values > 0) kr::required(values, "values");
+    kr::solve::check_sign(kr::required(parameter, "parameter"), {values, values + n_values});
+  });
+}
+
 void kr_covariance_destroy(kr_covariance* covariance) { delete covariance; }

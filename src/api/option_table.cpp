@@ -351,7 +351,8 @@ std::span<const NamedEntry> option_list() {
 void set_option(kr_options& options, std::string_view name, std::string_view value) {
   const Option& option = find_option(name);
   if (!option.set(options, value)) {
-    fail(KR_ERR_OPTION, "the option ", name, " takes ", option.takes, ", not \"", value, "\"");
+    fail(KR_ERR_OPTION, "the option ", named(name), " takes ", option.takes, ", not \"", value,
+         "\"");
   }
 }
 

@@ -32,8 +32,8 @@ Recipe make_recipe(const char* formula, const char* aliases, const char* reducti
 
 void check_index(const char* noun, int64_t index, int64_t count) {
   if (index >= 0 && index < count) return;
-  fail(KR_ERR_ARGUMENT, "there is no ", noun, " ", index, ": the plan has ", count,
-       ", numbered from 0");
+  fail(KR_ERR_ARGUMENT, "there is no ", noun, " ", kr::numbered(index), ": the plan has ", count,
+       ", numbered from ", kr::numbered(0));
 }
 
 }  // namespace kr

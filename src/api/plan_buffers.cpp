@@ -10,7 +10,8 @@ namespace {
 
 std::string input_names(const Plan& plan) {
   std::string names;
-  for (const Variable& input : plan.inputs()) names += cat(names.empty() ? " (" : ", ", input.name);
+  for (const Variable& input : plan.inputs())
+    names += cat(names.empty() ? " (" : ", ", named(input.name));
   return names.empty() ? names : names + ")";
 }
 

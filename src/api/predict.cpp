@@ -16,8 +16,8 @@ namespace kr {
 
 void check_points(const Tensor& points, const char* name, int64_t dim) {
   if (points.shape.ndim == 2 && points.shape[1] == dim) return;
-  fail(KR_ERR_SHAPE, name, " has shape ", to_string(points.shape), " but must have shape [M, ", dim,
-       "]");
+  fail(KR_ERR_SHAPE, named(name), " has shape ", to_string(points.shape), " but must have shape ",
+       shape_text({"M", cat(dim)}));
 }
 
 namespace {

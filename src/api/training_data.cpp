@@ -15,12 +15,14 @@ TrainingData::TrainingData(const kr_plan* covariance_plan, const kr_buffer* poin
   solve::check_covariance(covariance);
   const int64_t dim = covariance.inputs()[0].dim;
   if (x.shape.ndim != 2 || x.shape[1] != dim || (x.shape[0] == 0 && !is_shard)) {
-    fail(KR_ERR_SHAPE, "x has shape ", to_string(x.shape), " but must have shape [N, ", dim,
-         "], with at least one point");
+    fail(KR_ERR_SHAPE, named("x"), " has shape ", to_string(x.shape), " but must have shape ",
+         shape_text({"N", cat(dim)}), ", with at least one point");
   }
   if (y.shape.ndim != 2 || y.shape[0] != x.shape[0] || y.shape[1] == 0) {
-    fail(KR_ERR_SHAPE, "y has shape ", to_string(y.shape), " but must have shape [", x.shape[0],
-         ", T], with at least one target");
+    const bool is_single = y.shape.ndim == 2 && y.shape[1] == 1;
+    fail(KR_ERR_SHAPE, named("y"), " has shape ", to_string(y.shape), " but must have shape ",
+         shape_text({cat(x.shape[0]), is_single ? "1" : "T"}),
+         is_single ? ", as there are that many points" : ", with at least one target");
   }
   const auto declared = covariance.inputs().subspan(2);
   if (n_values != std::ssize(declared)) {

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "base/wording.h"
+
 namespace kr {
 
 // The one exception type of the library. The C shell turns it into a status and a kr_error.

@@ -1,5 +1,7 @@
 #include "base/tensor.h"
 
+#include <vector>
+
 #include "base/error.h"
 
 namespace kr {
@@ -41,9 +43,9 @@ int64_t Shape::count() const {
 }
 
 std::string to_string(const Shape& shape) {
-  std::string text = "[";
-  for (int axis = 0; axis < shape.ndim; ++axis) text += cat(axis > 0 ? ", " : "", shape[axis]);
-  return text + "]";
+  std::vector<std::string> extents(shape.ndim);
+  for (int axis = 0; axis < shape.ndim; ++axis) extents[axis] = cat(shape[axis]);
+  return shape_text(extents);
 }
 
 Tensor packed_tensor(Dtype dtype, const Shape& shape) {

@@ -116,7 +116,7 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-// "[4, 3]"
+// For messages: "[4, 3]" once it is worded for C (base/wording.h).
 std::string to_string(const Shape& shape);
 
 // A checked kr_buffer: aligned, with explicit strides in elements, and offsets that cannot

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <string>
 #include <utility>
 
 namespace kr {
@@ -19,6 +20,25 @@ bool is_name_character(char c) {
   return is_digit(c) || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || c == '_';
 }
 
+// As in Fortran, an exponent may begin with d, and a kind may follow: 1.5d0, 1.5_dp.
+size_t number_length(std::string_view text) {
+  const auto has = [&](size_t at, std::string_view any) {
+    return at < text.size() && any.find(text[at]) != std::string_view::npos;
+  };
+  const auto skip = [&](size_t at, bool (*passes)(char)) {
+    while (at < text.size() && passes(text[at])) ++at;
+    return at;
+  };
+  size_t end = skip(0, is_digit);
+  if (has(end, ".")) end = skip(end + 1, is_digit);
+  if (has(end, "eEdD")) {
+    const size_t first = end + (has(end + 1, "+-") ? 2 : 1);
+    if (skip(first, is_digit) > first) end = skip(first, is_digit);
+  }
+  const size_t kind_end = has(end, "_") ? skip(end, is_name_character) : end;
+  return kind_end > end + 1 ? kind_end : end;
+}
+
 [[noreturn]] void reject_character(const Source& source, size_t position) {
   const char c = source.text()[position];
   const Span span{position, position + 1};
@@ -33,6 +53,10 @@ bool is_name(std::string_view text) {
   return !text.empty() && !is_digit(text[0]) && std::ranges::all_of(text, is_name_character);
 }
 
+std::string_view without_kind(std::string_view number) {
+  return number.substr(0, number.find('_'));
+}
+
 Token Lexer::scan(size_t position) const {
   const std::string_view text = source_->text();
   const size_t begin = std::min(text.find_first_not_of(" \t\r\n\f\v", position), text.size());
@@ -45,9 +69,11 @@ Token Lexer::scan(size_t position) const {
   size_t length = 0;
   if (is_digit(rest[0]) || (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1]))) {
     token.kind = Token::Kind::Number;
-    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), token.number);
-    length = end - rest.data();
-    if (error != std::errc()) {
+    length = number_length(rest);
+    std::string digits(without_kind(rest.substr(0, length)));
+    std::ranges::replace_if(digits, [](char c) { return c == 'd' || c == 'D'; }, 'e');
+    if (std::from_chars(digits.data(), digits.data() + digits.size(), token.number).ec !=
+        std::errc()) {
       const Span span{begin, begin + length};
       source_->reject(span, "the number ", source_->quote(span), " is out of the range of float64");
     }

@@ -24,6 +24,9 @@ struct Token {
 // Whether the whole text is one name.
 bool is_name(std::string_view text);
 
+// The text of a number up to its Fortran kind, if it has one: "1.5" of "1.5_dp".
+std::string_view without_kind(std::string_view number);
+
 // Splits a source into tokens, and looks one ahead. A copy reads on without moving the original.
 class Lexer {
  public:

@@ -72,9 +72,10 @@ void reject_list(const Source& source, const Phrase& phrase) {
 
 // A number that is written in digits alone keeps all of them, as far as 64 bits go.
 NodeId literal(Graph& graph, const Token& token) {
-  const char* const last = std::to_address(token.text.end());
+  const std::string_view digits = without_kind(token.text);
+  const char* const last = std::to_address(digits.end());
   int64_t whole = 0;
-  const auto [end, error] = std::from_chars(std::to_address(token.text.begin()), last, whole);
+  const auto [end, error] = std::from_chars(std::to_address(digits.begin()), last, whole);
   if (error != std::errc() || end != last) return graph.constant(token.number);
   return graph.exact_constant(whole, Numbers::Whole);
 }
@@ -138,7 +139,8 @@ class Parser {
     if (token.kind == Token::Kind::Number) {
       push(lexer_.take().span, literal(scope_.graph(), token));
       operands_.back().is_literal = true;
-      operands_.back().is_decimal = token.text.find_first_of(".eE") != std::string_view::npos;
+      operands_.back().is_decimal =
+          without_kind(token.text).find_first_of(".eEdD") != std::string_view::npos;
       return true;
     }
     if (token.kind == Token::Kind::Name) return read_name();

@@ -231,22 +231,24 @@ void check_inputs(const Program& program, std::span<const int64_t> inputs) {
   std::vector<bool> seen(program.inputs.size());
   for (const int64_t input : inputs) {
     if (input < 0 || input >= std::ssize(seen)) {
-      fail(KR_ERR_ARGUMENT, "cannot differentiate in input ", input, ": the plan has ", seen.size(),
-           " inputs, numbered from 0");
+      fail(KR_ERR_ARGUMENT, "cannot differentiate in input ", numbered(input), ": the plan has ",
+           seen.size(), " inputs, numbered from ", numbered(0));
     }
     const Variable& variable = program.arrays[program.inputs[input]];
     if (variable.category == Category::Unused) {
-      fail(KR_ERR_ARGUMENT, "cannot differentiate in input ", input, ": nothing declares it");
+      fail(KR_ERR_ARGUMENT, "cannot differentiate in input ", numbered(input),
+           ": nothing declares it");
     }
     if (variable.integer) {
-      fail(KR_ERR_ARGUMENT, "cannot differentiate in ", variable.name, ": it is declared :int");
+      fail(KR_ERR_ARGUMENT, "cannot differentiate in ", named(variable.name),
+           ": it is declared :int");
     }
     if (program.is_saved(input)) {
-      fail(KR_ERR_ARGUMENT, "cannot differentiate in ", variable.name,
+      fail(KR_ERR_ARGUMENT, "cannot differentiate in ", named(variable.name),
            ": it is a saved result, which the derivatives in the other inputs account for");
     }
     if (seen[input]) {
-      fail(KR_ERR_ARGUMENT, "the gradient in ", variable.name, " is asked for twice");
+      fail(KR_ERR_ARGUMENT, "the gradient in ", named(variable.name), " is asked for twice");
     }
     seen[input] = true;
   }

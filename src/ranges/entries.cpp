@@ -68,12 +68,12 @@ double NamedArray::real(int64_t row, int64_t column) const {
 
 void NamedArray::expect_shape(bool holds, std::string_view wanted) const {
   if (holds) return;
-  fail(KR_ERR_SHAPE, name, " has shape ", to_string(tensor.shape), " but should have shape ",
+  fail(KR_ERR_SHAPE, named(name), " has shape ", to_string(tensor.shape), " but should have shape ",
        wanted);
 }
 
 std::string element_name(const char* array, int64_t index, int index_base) {
-  return cat(array, "[", index + index_base, "]");
+  return named(array) + entry_suffix(index + index_base);
 }
 
 std::string to_string(const NamedInterval& entry, int index_base) {
@@ -82,7 +82,8 @@ std::string to_string(const NamedInterval& entry, int index_base) {
 }
 
 std::vector<Interval> read_intervals(const NamedArray& array, int index_base, Poller& poller) {
-  array.expect_shape(array.tensor.shape.ndim == 2 && array.tensor.shape[1] == 2, "[intervals, 2]");
+  array.expect_shape(array.tensor.shape.ndim == 2 && array.tensor.shape[1] == 2,
+                     shape_text({"intervals", "2"}));
   return array.tensor.dtype == Dtype::Int32 ? intervals_of<int32_t>(array, index_base, poller)
                                             : intervals_of<int64_t>(array, index_base, poller);
 }

@@ -30,7 +30,7 @@ struct NamedArray {
   int64_t integer(int64_t row, int64_t column = 0) const;
   double real(int64_t row, int64_t column) const;
 
-  // Throws KR_ERR_SHAPE unless `holds`. `wanted` reads like "[B, 2]".
+  // Throws KR_ERR_SHAPE unless `holds`. `wanted` begins with the shape_text that it should have.
   void expect_shape(bool holds, std::string_view wanted) const;
 };
 

@@ -15,23 +15,24 @@ namespace {
 
 void check_points(const NamedArray& points, int index_base, Poller& poller) {
   const Shape& shape = points.tensor.shape;
-  points.expect_shape(shape.ndim == 2 && shape[1] > 0, "[points, D] with D > 0");
+  points.expect_shape(shape.ndim == 2 && shape[1] > 0, shape_text({"points", "D"}) + " with D > 0");
   for (int64_t row = 0; row < shape[0]; ++row) {
     poller.tick(shape[1]);
     for (int64_t axis = 0; axis < shape[1]; ++axis) {
       const double value = points.real(row, axis);
       if (std::isfinite(value)) continue;
-      fail(KR_ERR_ARGUMENT, element_name(points.name, row, index_base), " has the coordinate ",
-           value, ": only finite points can be sorted into a grid");
+      fail(KR_ERR_ARGUMENT, named(points.name), point_suffix(row + index_base),
+           " has the coordinate ", value, ": only finite points can be sorted into a grid");
     }
   }
 }
 
 void check_order(const NamedArray& order, const NamedArray& points) {
-  order.expect_shape(order.tensor.shape.ndim == 1 && order.rows() == points.rows(),
-                     cat("[", points.rows(), "], one entry for each point of ", points.name));
+  order.expect_shape(
+      order.tensor.shape.ndim == 1 && order.rows() == points.rows(),
+      cat(shape_text({cat(points.rows())}), ", one entry for each point of ", named(points.name)));
   if (order.tensor.strides[0] == 0) {
-    fail(KR_ERR_SHAPE, order.name, " has stride 0, so its entries overlap");
+    fail(KR_ERR_SHAPE, named(order.name), " has stride 0, so its entries overlap");
   }
 }
 
@@ -48,19 +49,21 @@ bool share_an_entry(const NamedArray& a, const NamedArray& b) {
 
 void check(const GridRequest& request, int index_base, Poller& poller) {
   if (!std::isfinite(request.cell_size) || request.cell_size <= 0) {
-    fail(KR_ERR_ARGUMENT, "cell_size is ", request.cell_size, " but must be positive and finite");
+    fail(KR_ERR_ARGUMENT, named("cell_size"), " is ", request.cell_size,
+         " but must be positive and finite");
   }
   if (std::isnan(request.radius) || request.radius < 0) {
-    fail(KR_ERR_ARGUMENT, "radius is ", request.radius, " but must be 0 or more");
+    fail(KR_ERR_ARGUMENT, named("radius"), " is ", request.radius, " but must be 0 or more");
   }
   check_points(request.x, index_base, poller);
   check_points(request.y, index_base, poller);
   const int64_t dim = request.x.tensor.shape[1];
-  request.y.expect_shape(request.y.tensor.shape[1] == dim, cat("[N, ", dim, "], like x"));
+  request.y.expect_shape(request.y.tensor.shape[1] == dim,
+                         cat(shape_text({"N", cat(dim)}), ", like ", named("x")));
   check_order(request.order_x, request.x);
   check_order(request.order_y, request.y);
   if (share_an_entry(request.order_x, request.order_y)) {
-    fail(KR_ERR_SHAPE, "order_x and order_y overlap in memory");
+    fail(KR_ERR_SHAPE, named("order_x"), " and ", named("order_y"), " overlap in memory");
   }
 }
 

@@ -55,13 +55,14 @@ void Ranges::check(int plan_axis, int64_t m, int64_t n) const {
 void Ranges::check_bound(const NamedInterval& entry, char index, int64_t size) const {
   if (entry.interval.end <= size) return;
   fail(KR_ERR_RANGES, to_string(entry, index_base_), " is out of bounds: the inputs have ",
-       index == 'i' ? "M = " : "N = ", size, " rows for ", index);
+       index == 'i' ? "M = " : "N = ", size, either_order(" rows", " points"), " for ", index);
 }
 
 void Ranges::check_overlap(const RangesHalf& half) const {
   if (!half.overlap) return;
   fail(KR_ERR_RANGES, to_string((*half.overlap)[0], index_base_), " overlaps ",
-       to_string((*half.overlap)[1], index_base_), ": a row can belong to one block only");
+       to_string((*half.overlap)[1], index_base_), ": a ", either_order("row", "point"),
+       " can belong to one block only");
 }
 
 const Pattern& Ranges::pattern(int plan_axis, int axis, Progress& progress) const {

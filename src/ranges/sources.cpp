@@ -10,8 +10,9 @@ namespace {
 
 std::vector<int64_t> read_slices(const NamedArray& array, const NamedArray& blocks,
                                  const NamedArray& intervals, int index_base, Poller& poller) {
-  array.expect_shape(array.tensor.shape.ndim == 1 && array.rows() == blocks.rows(),
-                     cat("[", blocks.rows(), "], one entry for each block of ", blocks.name));
+  array.expect_shape(
+      array.tensor.shape.ndim == 1 && array.rows() == blocks.rows(),
+      cat(shape_text({cat(blocks.rows())}), ", one entry for each block of ", named(blocks.name)));
   std::vector<int64_t> slices;
   slices.reserve(array.rows());
   int64_t previous = 0;
@@ -25,12 +26,13 @@ std::vector<int64_t> read_slices(const NamedArray& array, const NamedArray& bloc
     }
     if (slice > intervals.rows() || (row + 1 == array.rows() && slice != intervals.rows())) {
       fail(KR_ERR_RANGES, entry(), ", but slices should rise to ", intervals.rows(),
-           ", the number of intervals in ", intervals.name);
+           ", the number of intervals in ", named(intervals.name));
     }
     slices.push_back(previous = slice);
   }
   if (slices.empty() && intervals.rows() > 0) {
-    fail(KR_ERR_RANGES, intervals.name, " is not empty, but ", blocks.name, " has no block");
+    fail(KR_ERR_RANGES, named(intervals.name), " is not empty, but ", named(blocks.name),
+         " has no block");
   }
   return slices;
 }
@@ -49,7 +51,7 @@ struct Group {
 };
 
 std::vector<Group> read_groups(const NamedArray& labels, int index_base, Poller& poller) {
-  labels.expect_shape(labels.tensor.shape.ndim == 1, "[points]");
+  labels.expect_shape(labels.tensor.shape.ndim == 1, shape_text({"points"}));
   std::vector<Group> groups;
   for (int64_t row = 0; row < labels.rows(); ++row) {
     poller.tick();

@@ -26,7 +26,7 @@ Arguments::Arguments(const Plan& plan, std::span<const Tensor> inputs, const Ran
     const OutputType expected = type_of(program, sizes, inputs, program.outputs[k]);
     if (outputs[k].dtype != expected.dtype &&
         !(is_float(expected.dtype) && may_round_to(outputs[k].dtype, sizes, inputs))) {
-      fail(KR_ERR_DTYPE, name, " is ", name_of(outputs[k].dtype), " but must be ",
+      fail(KR_ERR_DTYPE, named(name), " is ", name_of(outputs[k].dtype), " but must be ",
            name_of(expected.dtype));
     }
     check_shape(outputs[k], name, expected.shape);
@@ -48,19 +48,19 @@ void refuse_lists(const Plan& plan) {
 
 void check_shape(const Tensor& tensor, const char* name, const Shape& expected) {
   if (tensor.shape == expected) return;
-  fail(KR_ERR_SHAPE, name, " has shape ", to_string(tensor.shape), " but must have shape ",
+  fail(KR_ERR_SHAPE, named(name), " has shape ", to_string(tensor.shape), " but must have shape ",
        to_string(expected));
 }
 
 void refuse_overlap(const Tensor& tensor, const char* name, const Plan& plan,
                     std::span<const Tensor> inputs) {
   if (overlaps_itself(tensor)) {
-    fail(KR_ERR_SHAPE, "the strides of ", name, " make its elements overlap");
+    fail(KR_ERR_SHAPE, "the strides of ", named(name), " make its elements overlap");
   }
   for (size_t k = 0; k < inputs.size(); ++k) {
     const Variable& variable = plan.inputs()[k];
     if (variable.category != Category::Unused && overlap(tensor, inputs[k])) {
-      fail(KR_ERR_SHAPE, name, " overlaps the input ", variable.name, " in memory");
+      fail(KR_ERR_SHAPE, named(name), " overlaps the input ", named(variable.name), " in memory");
     }
   }
 }

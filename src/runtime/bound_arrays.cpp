@@ -31,9 +31,10 @@ BoundArrays::BoundArrays(const Plan& plan, std::vector<Array> given, const Optio
   std::vector<Tensor> inputs(plan.inputs().size());
   std::vector<bool> known(inputs.size());
   for (const auto& [input, tensor] : arrays_) {
-    if (known[input]) fail(KR_ERR_ARGUMENT, plan.inputs()[input].name, " is bound twice");
+    if (known[input]) fail(KR_ERR_ARGUMENT, named(plan.inputs()[input].name), " is bound twice");
     if (plan.inputs()[input].category == Category::Unused) {
-      fail(KR_ERR_ARGUMENT, "input ", input, " cannot be bound, as nothing declares that position");
+      fail(KR_ERR_ARGUMENT, "input ", numbered(input),
+           " cannot be bound, as nothing declares that position");
     }
     known[input] = true;
     inputs[input] = sources.emplace_back(tensor);

@@ -72,8 +72,9 @@ Shape check_read_state(const Fold& fold, const Tensor& state, const char* name) 
   check_on_host(state, name);
   const int64_t width = fold.state_width();
   if (state.shape.ndim < 2 || state.shape[state.shape.ndim - 1] != width) {
-    fail(KR_ERR_SHAPE, name, " has shape ", to_string(state.shape), " but must have shape [rows, ",
-         width, "] after any batch dimensions");
+    fail(KR_ERR_SHAPE, name, " has shape ", to_string(state.shape), " but must have shape ",
+         shape_text({"rows", cat(width)}), either_order(" after", " before"),
+         " any batch dimensions");
   }
   return without_last(state.shape, 1);
 }

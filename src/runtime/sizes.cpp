@@ -42,36 +42,37 @@ class SizeReader {
 
  private:
   const Variable& variable(int input) const { return program_.arrays[program_.inputs[input]]; }
+  std::string name(int input) const { return named(variable(input).name); }
   Shape batch_of(int input) const {
     return batch_shape(program_, program_.inputs[input], inputs_[input]);
   }
   std::string described(int input) const {
-    return cat(variable(input).name, " has shape ", to_string(inputs_[input].shape));
+    return cat(name(input), " has shape ", to_string(inputs_[input].shape));
   }
 
   void read_dtype(int input) {
     const Dtype dtype = inputs_[input].dtype;
     if (program_.inputs[input] == program_.winners) {
       if (dtype == Dtype::Int64) return;
-      fail(KR_ERR_DTYPE, variable(input).name, " is ", name_of(dtype), " but must be int64");
+      fail(KR_ERR_DTYPE, name(input), " is ", name_of(dtype), " but must be int64");
     }
     if (variable(input).integer) {
       if (!is_float(dtype)) return;
-      fail(KR_ERR_DTYPE, variable(input).name, " is ", name_of(dtype),
+      fail(KR_ERR_DTYPE, name(input), " is ", name_of(dtype),
            ", but is declared :int and so must hold integers");
     }
     if (variable(input).category == Category::Table && (is_half(dtype) || !is_float(dtype))) {
-      fail(KR_ERR_DTYPE, variable(input).name, " is ", name_of(dtype),
+      fail(KR_ERR_DTYPE, name(input), " is ", name_of(dtype),
            ", but a table is float32 or float64");
     }
     if (program_.is_saved(input) && (is_half(dtype) || !is_float(dtype))) {
-      fail(KR_ERR_DTYPE, variable(input).name, " is ", name_of(dtype),
+      fail(KR_ERR_DTYPE, name(input), " is ", name_of(dtype),
            ", but saved results are float32 or float64");
     }
     // Either dtype holds a small integer, so it has no say. Alone, it gets the more precise one.
     if (is_small_integer(dtype)) return;
     if (!is_float(dtype)) {
-      fail(KR_ERR_DTYPE, variable(input).name, " is ", name_of(dtype),
+      fail(KR_ERR_DTYPE, name(input), " is ", name_of(dtype),
            ", but inputs must be floats, or integers of 8 or 16 bits, unless they are declared "
            ":int");
     }
@@ -80,9 +81,8 @@ class SizeReader {
       dtype_source_ = input;
       sizes_.dtype = computed;
     } else if (computed != sizes_.dtype) {
-      fail(KR_ERR_DTYPE, variable(input).name, " is ", name_of(dtype), " but ",
-           variable(dtype_source_).name, " is ", name_of(inputs_[dtype_source_].dtype),
-           ": cast the inputs to one dtype");
+      fail(KR_ERR_DTYPE, name(input), " is ", name_of(dtype), " but ", name(dtype_source_), " is ",
+           name_of(inputs_[dtype_source_].dtype), ": cast the inputs to one dtype");
     }
   }
 
@@ -95,7 +95,8 @@ class SizeReader {
       sizes_.table_rows.resize(input + 1);
       sizes_.table_rows[input] = shape[shape.ndim - 2];
       if (shape[shape.ndim - 2] == 0)
-        fail(KR_ERR_SHAPE, described(input), ", but a table needs a row");
+        fail(KR_ERR_SHAPE, described(input), ", but a table needs a ",
+             either_order("row", "column"));
       return;
     }
     if (category != Category::J && m_source_ < 0) {
@@ -123,10 +124,10 @@ class SizeReader {
 
   [[noreturn]] void refuse_shape(int input) const {
     const Variable& declared = variable(input);
-    std::string expected = "[";
+    std::vector<std::string> extents;
     std::string reason;
     const auto add_axis = [&](const char* letter, int source, int64_t size) {
-      expected += cat(source < 0 ? letter : cat(size), ", ");
+      extents.push_back(source < 0 ? letter : cat(size));
       if (source < 0 || source == input) return;
       reason += cat(reason.empty() ? ", since " : " and ", described(source));
     };
@@ -134,13 +135,14 @@ class SizeReader {
     if (over_both || declared.category == Category::I) add_axis("M", m_source_, sizes_.m);
     if (over_both || declared.category == Category::J) add_axis("N", n_source_, sizes_.n);
     if (declared.category == Category::Table) add_axis("K", -1, 0);
-    expected += cat(declared.dim, "]");
+    extents.push_back(cat(declared.dim));
+    std::string expected = shape_text(extents);
     if (input >= program_.declared_inputs) {
       expected = to_string(element_shape(program_, sizes_, program_.inputs[input]));
       reason.clear();
     }
     fail(KR_ERR_SHAPE, described(input), " but must have shape ", expected,
-         " after any batch dimensions", reason);
+         either_order(" after", " before"), " any batch dimensions", reason);
   }
 
   // A cotangent may broadcast, but it cannot add problems of its own.
@@ -158,8 +160,8 @@ class SizeReader {
   void read_batch(int input) {
     const Shape batch = batch_of(input);
     if (const int like = program_.batched_like[input]; like >= 0 && batch != batch_of(like)) {
-      fail(KR_ERR_SHAPE, described(input), " but must be shaped like ", variable(like).name,
-           ", and ", described(like));
+      fail(KR_ERR_SHAPE, described(input), " but must be shaped like ", name(like), ", and ",
+           described(like));
     }
     if (program_.is_saved(input) && batch != sizes_.batch) {
       const Shape element = element_shape(program_, sizes_, program_.inputs[input]);
@@ -183,8 +185,9 @@ class SizeReader {
     for (int axis = 0; axis < batch.ndim; ++axis) {
       if (batch[axis] == 1 || batch[axis] == sizes_.batch[axis]) continue;
       if (sizes_.batch[axis] != 1) {
-        fail(KR_ERR_SHAPE, "batch dimension ", axis, " disagrees: ", described(input), " but ",
-             described(batch_sources_[axis]), " (sizes must match, or one must be 1)");
+        fail(KR_ERR_SHAPE, "batch dimension ", axis_number(axis, batch.ndim),
+             " disagrees: ", described(input), " but ", described(batch_sources_[axis]),
+             " (sizes must match, or one must be 1)");
       }
       sizes_.batch.extents[axis] = batch[axis];
       batch_sources_[axis] = input;

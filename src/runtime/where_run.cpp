@@ -62,7 +62,7 @@ void check_lists(const Plan& plan, const Sizes& sizes, std::span<const Tensor> i
     check_shape(given[k], name, wanted[k].shape);
     const bool narrowed = k < largest.size() && dtype == Dtype::Int32;
     if (narrowed && largest[k] > std::numeric_limits<int32_t>::max()) {
-      fail(KR_ERR_LIMIT, name, " reaches ", largest[k], ", which does not fit in int32");
+      fail(KR_ERR_LIMIT, named(name), " reaches ", largest[k], ", which does not fit in int32");
     }
     const bool rounded = k >= largest.size() && may_round_to(dtype, sizes, inputs);
     if (dtype != wanted[k].dtype && !narrowed && !rounded) {

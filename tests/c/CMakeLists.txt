@@ -15,7 +15,7 @@ target_link_libraries(c_support PUBLIC kreduce::kreduce PkgConfig::CMOCKA Thread
 
 foreach(name abi bad_buffers bad_calls bad_ranges bound covariance derivatives devices expression
              float_environment grid layouts options partial plan plan_text ranges reductions solvers
-             where)
+             where wording)
   add_executable(test_c_${name} test_${name}.c)
   target_link_libraries(test_c_${name} PRIVATE c_support)
   add_test(NAME c.${name} COMMAND test_c_${name})

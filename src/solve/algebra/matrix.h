@@ -35,7 +35,7 @@ inline Shape matrix_shape(int64_t rows, int64_t columns) { return {2, {rows, col
 // Throws KR_ERR_SHAPE unless the tensor called `name` has this shape.
 inline void require_shape(const Tensor& tensor, std::string_view name, const Shape& shape) {
   if (tensor.shape == shape) return;
-  fail(KR_ERR_SHAPE, name, " has shape ", to_string(tensor.shape), " but must have shape ",
+  fail(KR_ERR_SHAPE, named(name), " has shape ", to_string(tensor.shape), " but must have shape ",
        to_string(shape));
 }
 

@@ -299,8 +299,10 @@ void SolverCall::require_finite(const Tensor& tensor, std::string_view what) {
       const BatchIndex index(tensor.shape, passed + found);
       Shape place;
       for (int axis = 0; axis < tensor.shape.ndim; ++axis) place.push(index[axis]);
-      fail(KR_ERR_NOT_FINITE, what, " holds ", std::isnan(value) ? "NaN" : "an infinity", " at ",
-           to_string(place), " (counted from 0), but a solver needs finite values");
+      const auto ndim = static_cast<size_t>(place.ndim);
+      fail(KR_ERR_NOT_FINITE, named(what), " holds ", std::isnan(value) ? "NaN" : "an infinity",
+           " at ", place_text({place.extents.data(), ndim}, {tensor.shape.extents.data(), ndim}),
+           ", but a solver needs finite values");
     }
     passed += piece.shape.count();
   });

@@ -196,8 +196,8 @@ Conditioning::Variances Conditioning::variances_of(const Tensor& at, const TestP
     found.posterior[i] = found.prior[i] - found.posterior[i];
     if (frame_.dtype == Dtype::Float64 &&
         found.posterior[i] < -kMostRounding * std::abs(found.prior[i])) {
-      fail(KR_ERR_INDEFINITE,
-           "a variance at x is negative, so the kernel is no covariance. Use a positive definite "
+      fail(KR_ERR_INDEFINITE, "a variance at ", named("x"),
+           " is negative, so the kernel is no covariance. Use a positive definite "
            "kernel");
     }
   }

@@ -15,7 +15,8 @@ size_t named_parameter(const Covariance& covariance, const char* option, const s
   if (found != parameters.end() || name == "noise") return found - parameters.begin();
   std::string listed = "noise";
   for (const Variable& parameter : parameters) listed += ", " + parameter.name;
-  fail(KR_ERR_OPTION, "the option ", option, " names \"", name, "\", which is none of ", listed);
+  fail(KR_ERR_OPTION, "the option ", named(option), " names \"", name, "\", which is none of ",
+       listed);
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ void check_given_values(SolverCall& call, const Covariance& covariance,
       continue;
     if (const double least = unit.magnitude_of(std::ranges::min(call.fetch_vector(parameters[k])));
         least < 0) {
-      fail(KR_ERR_ARGUMENT, "the parameter ", name, " cannot be ", least);
+      fail(KR_ERR_ARGUMENT, "the parameter ", named(name), " cannot be ", least);
     }
   }
   for (const std::string& name : call.solver.fixed) named_parameter(covariance, "fixed", name);
@@ -47,8 +48,8 @@ void check_given_values(SolverCall& call, const Covariance& covariance,
     if (given == nullptr || given->data == nullptr || !is_held(call, name)) continue;
     for (const double value : call.fetch_vector(*given)) {
       if (value >= lowest && value <= highest) continue;
-      fail(KR_ERR_OPTION, name, " is held at ", value, ", outside its bounds of ", lowest, " and ",
-           highest);
+      fail(KR_ERR_OPTION, named(name), " is held at ", value, ", outside its bounds of ", lowest,
+           " and ", highest);
     }
   }
 }

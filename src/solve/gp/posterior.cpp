@@ -92,8 +92,8 @@ Matrix<double> covariance_root(SolverCall& call, JointCovariance& joint) {
     for (int64_t i = 0; i < m; ++i) std::fill_n(&root(i, i) + 1, m - 1 - i, 0);
     return root;
   }
-  fail(KR_ERR_INDEFINITE,
-       "the covariance of x is indefinite, so it has no samples. Use a positive definite kernel");
+  fail(KR_ERR_INDEFINITE, "the covariance of ", named("x"),
+       " is indefinite, so it has no samples. Use a positive definite kernel");
 }
 
 }  // namespace

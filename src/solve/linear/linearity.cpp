@@ -69,7 +69,8 @@ void check_linear(const Plan& plan, int64_t unknown) {
     fail(KR_ERR_UNSUPPORTED, "only a Sum can be solved, and this reduction is ", name);
   }
   if (const Variable& variable = plan.inputs()[unknown]; variable.integer) {
-    fail(KR_ERR_ARGUMENT, "the unknown ", variable.name, " is declared :int, but must be real");
+    fail(KR_ERR_ARGUMENT, "the unknown ", named(variable.name),
+         " is declared :int, but must be real");
   }
   std::vector<Dependence> arrays(program.arrays.size(), Dependence::Constant);
   arrays[program.inputs[unknown]] = Dependence::Linear;
@@ -82,7 +83,7 @@ void check_linear(const Plan& plan, int64_t unknown) {
   const char* reason = "it does not depend on it";
   if (result == Dependence::Affine) reason = "it adds a term without it";
   if (result == Dependence::Nonlinear) reason = "it may only be scaled, added and rearranged";
-  fail(KR_ERR_NONLINEAR, "the formula is not linear in the unknown ", name, ": ", reason);
+  fail(KR_ERR_NONLINEAR, "the formula is not linear in the unknown ", named(name), ": ", reason);
 }
 
 bool scales_unknown(const Graph& graph, NodeId term, ArrayId unknown) {

@@ -56,7 +56,8 @@ OwnedTensor columns_of(SolverCall& call, Tensor entries, int64_t rows,
 void require_finite_entry(double entry, int64_t row, int64_t column) {
   if (std::isfinite(entry)) return;
   fail(KR_ERR_NOT_FINITE, "the formula gives ", std::isnan(entry) ? "NaN" : "an infinity",
-       " for the points ", row, " and ", column, " (counted from 0)");
+       " for the points ", numbered(row), " and ", numbered(column),
+       either_base(" (counted from 0)", ""));
 }
 
 }  // namespace

@@ -31,9 +31,11 @@ void check_symmetric(Columns corner, int64_t first, Dtype dtype) {
     for (int64_t j = 0; j < i; ++j) {
       if (std::abs(corner(i, j) - corner(j, i)) <= allowed + 1e-3 * std::abs(corner(i, j)))
         continue;
-      fail(KR_ERR_INDEFINITE, "the matrix is not symmetric: its entries at (", first + j, ", ",
-           first + i, ") and (", first + i, ", ", first + j, ") are ", rounded(corner(i, j)),
-           " and ", rounded(corner(j, i)));
+      const std::string lower = numbered(first + j);
+      const std::string higher = numbered(first + i);
+      fail(KR_ERR_INDEFINITE, "the matrix is not symmetric: its entries at (", lower, ", ", higher,
+           ") and (", higher, ", ", lower, ") are ", rounded(corner(i, j)), " and ",
+           rounded(corner(j, i)));
     }
   }
 }

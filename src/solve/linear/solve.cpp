@@ -16,14 +16,14 @@ void check_square(const SolveArguments& arguments, const Sizes& sizes) {
   const Plan& plan = arguments.plan;
   const Variable& unknown = plan.inputs()[arguments.unknown];
   if (unknown.category != Category::I && unknown.category != Category::J) {
-    fail(KR_ERR_ARGUMENT, "the unknown ", unknown.name,
+    fail(KR_ERR_ARGUMENT, "the unknown ", named(unknown.name),
          unknown.category == Category::Parameter ? " is a parameter, but" : "",
          " must be a Vj or a Vi");
   }
   const Shape shape = joined(sizes.batch, matrix_shape(sizes.count(unknown.category), unknown.dim));
   const Shape product = output_type(plan, arguments.inputs, 0).shape;
   if (product != shape) {
-    fail(KR_ERR_SHAPE, "the matrix is not square: the unknown ", unknown.name, " has shape ",
+    fail(KR_ERR_SHAPE, "the matrix is not square: the unknown ", named(unknown.name), " has shape ",
          to_string(shape), " but its product has shape ", to_string(product));
   }
   require_shape(arguments.solution, "the solution", shape);
@@ -36,8 +36,8 @@ void check_alpha(const Tensor& alpha, const Shape& batch, int64_t n) {
     if (alpha.shape == joined(leading, {1, {n}})) return;
     if (alpha.shape == joined(leading, matrix_shape(n, 1))) return;
   }
-  fail(KR_ERR_SHAPE, "alpha has shape ", to_string(alpha.shape),
-       " but must hold one value, or one for each of the ", n, " rows");
+  fail(KR_ERR_SHAPE, named("alpha"), " has shape ", to_string(alpha.shape),
+       " but must hold one value, or one for each of the ", n, either_order(" rows", " points"));
 }
 
 // Lists the buffers that the solution must not overlap. It may be the first guess itself.

@@ -31,6 +31,10 @@ int64_t degree_of(const CovariancePart& part) {
        part.order);
 }
 
+std::string column_text(int64_t column) {
+  return either_order("column ", "coordinate ") + numbered(column);
+}
+
 // Writes these columns of a point, each run of them as one Extract.
 std::string columns_text(std::string_view point, std::span<const int64_t> columns) {
   std::string text(columns.empty() ? point : "");
@@ -49,9 +53,9 @@ KernelFormula correlation_text(const CovariancePart& part, const std::string& pr
                                CovarianceRequest request) {
   for (const int64_t column : part.columns) {
     if (column >= 0 && column < request.dim) continue;
-    fail(KR_ERR_ARGUMENT, "the ", part.label.empty() ? part.name : part.label,
-         " kernel acts on column ", column, ", but the points have ", request.dim,
-         ", numbered from 0");
+    fail(KR_ERR_ARGUMENT, "the ", part.label.empty() ? part.name : part.label, " kernel acts on ",
+         column_text(column), ", but the points have ", request.dim, ", numbered from ",
+         numbered(0));
   }
   if (part.name == "constant") return {"1", ""};
   if (!part.columns.empty()) request.dim = std::ssize(part.columns);
@@ -77,7 +81,7 @@ CompositeCovariance::CompositeCovariance(CovariancePart part) {
   std::set<int64_t> seen;
   for (const int64_t column : part.columns) {
     if (!seen.insert(column).second) {
-      fail(KR_ERR_ARGUMENT, "the ", part.name, " kernel lists column ", column, " twice");
+      fail(KR_ERR_ARGUMENT, "the ", part.name, " kernel lists ", column_text(column), " twice");
     }
   }
   parts_.push_back(std::move(part));
@@ -182,6 +186,16 @@ KernelFormula CompositeCovariance::text(std::optional<ModelKind> kind, int64_t d
     }
   }
   return {std::move(texts.back()), std::move(aliases)};
+}
+
+void check_sign(std::string_view parameter, std::span<const double> values) {
+  const bool may_be_0 = parameter.ends_with("variance") || parameter.ends_with("offset");
+  for (const double value : values) {
+    if (value < 0 || (value == 0 && !may_be_0)) {
+      fail(KR_ERR_ARGUMENT, named(parameter), " must be ", may_be_0 ? "at least" : "above",
+           " 0, not ", value);
+    }
+  }
 }
 
 }  // namespace kr::solve

@@ -58,4 +58,7 @@ class CompositeCovariance {
   std::vector<std::string> prefixes_;
 };
 
+// Throws KR_ERR_ARGUMENT for values that this parameter of a named kernel cannot take in a fit.
+void check_sign(std::string_view parameter, std::span<const double> values);
+
 }  // namespace kr::solve

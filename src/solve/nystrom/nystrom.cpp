@@ -44,11 +44,12 @@ int64_t count_centers(const NystromProblem& problem, int64_t rows) {
 void check_problem(SolverCall& call, const NystromProblem& problem, const Covariance& covariance,
                    int64_t centers, bool draws_all, double penalty) {
   if (!(penalty >= 0) || std::isinf(penalty)) {
-    fail(std::isnan(penalty) ? KR_ERR_NOT_FINITE : KR_ERR_ARGUMENT,
-         "the penalty must be finite and not negative, but it is ", penalty);
+    fail(std::isnan(penalty) ? KR_ERR_NOT_FINITE : KR_ERR_ARGUMENT, "the ", named("penalty"),
+         " must be finite and not negative, but it is ", penalty);
   }
   if (problem.y.shape[1] > kMaxDim) {
-    fail(KR_ERR_LIMIT, "y has ", problem.y.shape[1], " targets, above the limit of ", kMaxDim);
+    fail(KR_ERR_LIMIT, named("y"), " has ", problem.y.shape[1], " targets, above the limit of ",
+         kMaxDim);
   }
   require_memory(call, centers, covariance.dim(), problem.y.shape[1], draws_all && penalty > 0);
   Lapack::get();

@@ -22,7 +22,8 @@ constexpr int64_t kMomentElements = int64_t{1} << 14;
 TrainingRows::TrainingRows(SolverCall& call, int64_t rows, const std::optional<Tensor>& weights)
     : call_(call), count_(rows) {
   if (!call.any_shard(rows > 0)) {
-    fail(KR_ERR_SHAPE, "x has no rows, but a fit needs at least one point");
+    fail(KR_ERR_SHAPE, named("x"), " has no ", either_order("rows", "columns"),
+         ", but a fit needs at least one point");
   }
   if (weights) keep_positive(*weights);
   total_ = static_cast<int64_t>(call.total_over_shards(static_cast<double>(count_)));
@@ -36,13 +37,13 @@ void TrainingRows::keep_positive(const Tensor& weights) {
   double largest = 0;
   for (int64_t i = 0; i < count_; ++i) {
     if (all[i] < 0) {
-      fail(KR_ERR_ARGUMENT, "sample_weight holds ", rounded(all[i]), " at [", i,
-           "] (counted from 0), but weights must not be negative");
+      fail(KR_ERR_ARGUMENT, named("sample_weight"), " holds ", rounded(all[i]), " at ",
+           place_text({&i, 1}, {&count_, 1}), ", but weights must not be negative");
     }
     largest = std::max(largest, all[i]);
   }
   largest = call_.most_over_shards(largest);
-  if (largest == 0) fail(KR_ERR_ARGUMENT, "sample_weight is zero for every point");
+  if (largest == 0) fail(KR_ERR_ARGUMENT, named("sample_weight"), " is zero for every point");
 
   has_gaps_ = call_.any_shard(std::ranges::count(all, 0) > 0);
   if (has_gaps_) places_ = Matrix<int64_t>(call_.memory, count_, 1);

@@ -7,7 +7,8 @@ target_include_directories(host_fuzz_target PUBLIC ${src} ${PROJECT_SOURCE_DIR}/
 if(KREDUCE_SANITIZE MATCHES fuzzer)
   file(GLOB formula CONFIGURE_DEPENDS ${src}/formula/*.cpp)
   add_executable(host_fuzz ${formula} ${src}/base/ambient_poller.cpp ${src}/base/names.cpp
-                 ${src}/base/progress.cpp ${src}/base/tensor.cpp ${src}/reduction/reduction.cpp
+                 ${src}/base/progress.cpp ${src}/base/tensor.cpp ${src}/base/wording.cpp
+                 ${src}/reduction/reduction.cpp
                  ${src}/reduction/weights.cpp ${src}/plan/differentiate.cpp
                  ${src}/plan/masked_weights.cpp
                  ${src}/plan/program.cpp ${src}/plan/recipe.cpp ${src}/plan/recipe_text.cpp

@@ -56,6 +56,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "kr_version": (text,),
     "kr_error_status": (status, pointer),
     "kr_error_message": (text, pointer),
+    "kr_error_reword": (text, pointer, c_int32, text),
     "kr_error_free": (None, pointer),
     "kr_text_free": (None, pointer),
     "kr_options_create": (status, result, result),
@@ -183,6 +184,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "kr_covariance_multiply": (status, pointer, pointer, result, result),
     "kr_covariance_power": (status, pointer, c_int64, result, result),
     "kr_covariance_prefix": (status, pointer, c_int64, text_result, result),
+    "kr_covariance_check": (status, text, POINTER(c_double), c_int64, result),
     "kr_covariance_text": (
         status,
         pointer,

@@ -27,7 +27,6 @@ Part = Any
 
 @dataclass(frozen=True)
 class _Parameter:
-    name: str  # within its part
     positions: list[int] | None
     is_length: bool
 
@@ -50,7 +49,7 @@ class Composite:
         self.bounds: dict[str, Any] = {}
         for (part, positions), prefix in zip(pairs, self._prefixes, strict=True):
             for name in part._parameters:
-                self._parameters[prefix + name] = _Parameter(name, positions, name in part._lengths)
+                self._parameters[prefix + name] = _Parameter(positions, name in part._lengths)
             self.values |= {prefix + name: value for name, value in part._given().items()}
             self.fixed += [prefix + name for name in part._fixed_names()]
             self.bounds |= {prefix + name: pair for name, pair in (part.bounds or {}).items()}
@@ -64,12 +63,9 @@ class Composite:
         return self.features.parameter(name, value, known.positions)
 
     def check_sign(self, name: str, values: object) -> None:
-        if (known := self._parameters.get(name)) is None or not isinstance(values, np.ndarray):
-            return
-        may_be_0 = known.name in ("variance", "offset")
-        if (values < 0 if may_be_0 else values <= 0).any():
-            least = "at least" if may_be_0 else "above"
-            raise ArgumentError(f"{name} must be {least} 0, not {values.min():g}")
+        if name in self._parameters and isinstance(values, np.ndarray):
+            numbers = (ctypes.c_double * values.size)(*values.flat)
+            call(c.kr_covariance_check, encode("name", name), numbers, values.size)
 
     def check_unit(self, name: str, value: Any, x: Any) -> None:
         """Refuses a plain number for times that is too small to be meant in their unit."""
