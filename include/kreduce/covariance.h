@@ -54,6 +54,12 @@ KR_API kr_status kr_covariance_text(const kr_covariance* covariance, const char*
 KR_API kr_status kr_covariance_check(const char* parameter, const double* values, int64_t n_values,
                                      kr_error** error);
 
+/* How many length scales suit the points x [N, D], whose columns may each have their own unit. It
+ * is D if one column spreads over 3 times as far as another, or if one has just two values, as the
+ * indicator of a group does. Otherwise it is 1. Constant columns do not count. */
+KR_API kr_status kr_covariance_scales(const kr_buffer* x, const kr_options* options, int64_t* count,
+                                      kr_error** error);
+
 KR_API void kr_covariance_destroy(kr_covariance* covariance);
 
 #ifdef __cplusplus

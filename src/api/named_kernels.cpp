@@ -7,8 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include "api/buffer.h"
+#include "api/call_options.h"
+#include "api/collective.h"
 #include "api/guard.h"
 #include "api/plan_handle.h"
+#include "solve/model/column_scales.h"
 #include "solve/model/composite_covariance.h"
 
 struct kr_covariance {
@@ -174,6 +178,22 @@ kr_status kr_covariance_check(const char* parameter, const double* values, int64
     if (n_values < 0) kr::fail(KR_ERR_ARGUMENT, "n_values must be at least 0, not ", n_values);
     if (n_values > 0) kr::required(values, "values");
     kr::solve::check_sign(kr::required(parameter, "parameter"), {values, values + n_values});
+  });
+}
+
+kr_status kr_covariance_scales(const kr_buffer* x, const kr_options* options, int64_t* count,
+                               kr_error** error) {
+  return kr::guarded(error, [&](kr::FloatEnvironment& environment) {
+    int64_t& result = *kr::required(count, "count");
+    kr::refuse_transport(options, "kr_covariance_scales");
+    const kr::Tensor points = kr::to_tensor(*kr::required(x, "x"), {"", "x"}, kr::Accepts::Floats);
+    if (points.shape.ndim != 2) {
+      kr::fail(KR_ERR_SHAPE, kr::named("x"), " has shape ", kr::to_string(points.shape),
+               " but must have shape ", kr::shape_text({"N", "D"}));
+    }
+    const kr::CallOptions given(options, environment);
+    kr::solve::SolverCall call(given.values(), given.solver(), {&points, 1}, {});
+    result = kr::solve::suitable_scales(call, points);
   });
 }
 

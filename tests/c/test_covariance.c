@@ -112,11 +112,29 @@ TEST(bad_arguments_are_named_and_give_no_handle) {
   kr_covariance_destroy(NULL);
 }
 
+static int64_t scales_for(const Array* x) {
+  int64_t count = 0;
+  assert_ok(kr_covariance_scales(&x->buffer, NULL, &count, &failure));
+  return count;
+}
+
+TEST(only_columns_that_are_alike_share_a_scale) {
+  assert_int_equal(scales_for(ARRAY(FLOAT64, DIMS(3, 2), 0, 1e6, 1, 1e6 + 2, 2, 1e6 + 4)), 1);
+  assert_int_equal(scales_for(ARRAY(FLOAT32, DIMS(3, 2), 0, 0, 1, 4, 2, 8)), 2);
+  assert_int_equal(scales_for(ARRAY(FLOAT64, DIMS(3, 2), 0, 0, 1, 2, 2, 2)), 2);
+  assert_int_equal(scales_for(ARRAY(FLOAT64, DIMS(3, 3), 0, 7, 0, 1, 7, 1, 2, 7, 2)), 1);
+  assert_int_equal(scales_for(ARRAY(FLOAT64, DIMS(1, 2), 0, 9)), 1);
+  int64_t count = 0;
+  assert_refused(KR_ERR_SHAPE, "[N, D]",
+                 kr_covariance_scales(&ARRAY(FLOAT64, DIMS(1), 0)->buffer, NULL, &count, &failure));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ENTRY(the_kind_of_model_decides_which_terms_have_a_variance),
       ENTRY(covariances_and_samples_agree_with_the_variances_in_any_layout),
       ENTRY(bad_arguments_are_named_and_give_no_handle),
+      ENTRY(only_columns_that_are_alike_share_a_scale),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
