@@ -9,6 +9,7 @@ option(KREDUCE_WERROR "Treat compiler warnings as errors" OFF)
 option(KREDUCE_UNITY_BUILD "Compile each folder as one file, which is quicker from scratch" ON)
 option(KREDUCE_PRECOMPILE_HEADERS "Precompile the standard headers, for quicker rebuilds" OFF)
 set(KREDUCE_SANITIZE "" CACHE STRING "Sanitizers for every target: address,undefined or thread")
+set(KREDUCE_OPENBLAS_ARCHIVE "" CACHE FILEPATH "A libopenblas.a, to make a LAPACK of the library's own")
 
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
@@ -62,6 +63,10 @@ target_link_options(kreduce PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as
                                     LINKER:--version-script=${exports})
 if(NOT KREDUCE_SANITIZE)  # Clang leaves a sanitizer's symbols for the program to define.
   target_link_options(kreduce PRIVATE LINKER:--no-undefined)
+endif()
+
+if(KREDUCE_OPENBLAS_ARCHIVE)
+  add_subdirectory(packaging/openblas)
 endif()
 
 include(cmake/install.cmake)

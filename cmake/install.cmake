@@ -2,6 +2,9 @@ if(SKBUILD)
   # A wheel holds no links, so the library goes in once, under the name that the package loads.
   set_property(TARGET kreduce PROPERTY VERSION)
   install(TARGETS kreduce LIBRARY DESTINATION kreduce NAMELINK_SKIP)
+  if(TARGET kreduce_openblas)
+    install(TARGETS kreduce_openblas LIBRARY DESTINATION kreduce)
+  endif()
   return()
 endif()
 
@@ -9,12 +12,19 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kreduce)
 
 install(TARGETS kreduce EXPORT kreduce)
+if(TARGET kreduce_openblas)
+  install(TARGETS kreduce_openblas)
+endif()
 install(DIRECTORY include/kreduce TYPE INCLUDE)
 install(FILES LICENSE THIRD-PARTY-NOTICES TYPE DOC)
 
-# The Fortran module goes in as source, so installing it takes no Fortran compiler.
+# The Fortran module and the MPI companion go in as source, to be built with the user's own Fortran
+# compiler and MPI. The copy of the core that R's package holds has neither.
 set(fortran_folder ${CMAKE_INSTALL_DATADIR}/kreduce/fortran)
-install(DIRECTORY bindings/fortran/ DESTINATION ${fortran_folder} PATTERN build EXCLUDE)
+if(EXISTS ${PROJECT_SOURCE_DIR}/bindings)
+  install(DIRECTORY bindings/fortran bindings/mpi DESTINATION ${CMAKE_INSTALL_DATADIR}/kreduce
+          PATTERN build EXCLUDE)
+endif()
 
 install(EXPORT kreduce NAMESPACE kreduce:: FILE kreduceTargets.cmake DESTINATION ${package_folder})
 configure_package_config_file(cmake/kreduceConfig.cmake.in kreduceConfig.cmake

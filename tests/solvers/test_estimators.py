@@ -77,20 +77,17 @@ def test_a_pickle_holds_public_names_and_predicts_the_same(estimator):
     np.testing.assert_array_equal(predicted, model.predict(points), strict=True)
 
 
-def test_without_scikit_learn_or_a_loaded_lapack_they_still_fit_and_predict():
+def test_without_scikit_learn_they_still_fit_and_predict():
     printed = output_of("""
         print(sorted({"scipy", "sklearn", "torch"} & set(sys.modules)))
         sys.modules["sklearn"] = None
-        kreduce._core.wheels._has_openblas = lambda: False
         import pickle
         x = np.linspace(0, 1, 30)[:, None]
         for estimator in kreduce.NystromRidge(sigma=0.3), kreduce.GaussianProcess(fit_iterations=0):
             model = pickle.loads(pickle.dumps(estimator.fit(x, np.sin(3 * x[:, 0]))))
             print(model.predict([[0.5]]).round(1))
-        print(kreduce.diagnostics())
     """)
-    assert printed.startswith("[]\n[1.]\n[1.]\n")
-    assert "scipy_openblas32/lib/libscipy_openblas.so\n" in printed
+    assert printed == "[]\n[1.]\n[1.]\n"
 
 
 @pytest.mark.parametrize("estimator", [NystromRidge(), GaussianProcess(fit_iterations=0)])

@@ -15,7 +15,7 @@ def solve():
 
 
 def test_a_folder_may_name_the_library_of_a_wheel():
-    folder = Path(importlib.util.find_spec("scipy_openblas32").origin).parent / "lib"
+    folder = Path(importlib.util.find_spec("scipy").origin).parents[1] / "scipy.libs"
     script = (
         f"kreduce.configure(lapack_path={str(folder)!r}); solve(); print(kreduce.diagnostics())"
     )

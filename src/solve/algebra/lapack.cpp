@@ -61,9 +61,13 @@ std::vector<std::string> lapack_candidates(const std::string& setting) {
   }
   // A library that the host has loaded, such as NumPy's or Julia's, costs no memory and no threads.
   paths = loaded_libraries("openblas");
+  // A release carries one beside this library. packaging/openblas lists the routines that it keeps.
+  const std::string own = library_holding(&opened_lapack);
+  paths.push_back(cat(own.substr(0, own.rfind('/') + 1), "libkreduce_openblas.so"));
   const std::string conda = environment_path("CONDA_PREFIX");
-  // Last comes the name that may be the reference implementation, which is many times slower.
-  for (const char* name : {"libopenblas.so.0", "libflexiblas.so.3", "liblapack.so.3"}) {
+  // Last come the names that may be the reference implementation, which is many times slower.
+  for (const char* name :
+       {"libopenblas.so.0", "libflexiblas.so.3", "liblapack.so.3", "libRlapack.so"}) {
     paths.emplace_back(name);
     if (!conda.empty()) paths.push_back(cat(conda, "/lib/", name));
   }
@@ -113,9 +117,10 @@ const Lapack& Lapack::get() {
     problems += cat("\n  ", path, " lacks ", missing);
   }
   fail(KR_ERR_DEPENDENCY, "solvers need LAPACK, but there is none ",
-       setting.empty() ? "in this process, on the library path or under CONDA_PREFIX"
-                       : cat("at ", setting, ", which the setting lapack_path names"),
-       ". Install OpenBLAS (Debian: libopenblas0; conda: libopenblas; pip: scipy-openblas32), or ",
+       setting.empty()
+           ? "in this process, beside kreduce, on the library path or under CONDA_PREFIX"
+           : cat("at ", setting, ", which the setting lapack_path names"),
+       ". Install OpenBLAS (Debian: libopenblas0; conda: libopenblas), or ",
        "name a library in the setting lapack_path", problems);
 }
 
@@ -159,8 +164,10 @@ void Lapack::adopt_thread_counts(const SharedLibrary& library) {
 std::string Lapack::describe() {
   if (const Lapack* lapack = opened_lapack.load()) return cat("LAPACK: ", lapack->path_, "\n");
   const std::string setting = lapack_path_setting();
-  return cat("LAPACK: not loaded; the first solver looks ",
-             setting.empty() ? "in this process and on the library path" : "at " + setting, "\n");
+  return cat(
+      "LAPACK: not loaded; the first solver looks ",
+      setting.empty() ? "in this process, beside kreduce and on the library path" : "at " + setting,
+      "\n");
 }
 
 void Lapack::without_threads(FunctionRef<void()> work) const {

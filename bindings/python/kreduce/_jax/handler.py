@@ -13,7 +13,7 @@ import jax
 from .._core.declarations import DEVICE_CPU, DEVICE_CUDA, WarningFunction
 from .._core.errors import BY_STATUS, Error
 from .._core.library import c, call, decode
-from .._core.wheels import offer_lapack, offer_nvrtc
+from .._core.wheels import offer_nvrtc
 
 TARGET = "kreduce"
 
@@ -53,7 +53,6 @@ def _warn(message: bytes) -> int:
 
 def _register() -> None:
     # A saved executable may be the first to call the library, so this cannot wait for a trace.
-    offer_lapack()
     offer_nvrtc()
     for platform, device_type in (("cpu", DEVICE_CPU), ("CUDA", DEVICE_CUDA)):
         handler = ctypes.c_void_p()

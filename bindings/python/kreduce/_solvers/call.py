@@ -24,7 +24,6 @@ from .._core.errors import ArgumentError
 from .._core.library import c, call, decode
 from .._core.options import Context
 from .._core.progress import reporting
-from .._core.wheels import offer_lapack
 
 # A solver's own tolerance takes the plain name, which a reduction gives to that of pruning.
 _NAMES_IN_C = {"tolerance": "solve_tolerance", "prune_tolerance": "tolerance"}
@@ -130,7 +129,6 @@ class SolverCall:
 
     def run(self, function: Any, *arguments: object, result: object = None) -> Report:
         """Calls `function(*arguments, options, [result], report, error)`. Ctrl-C interrupts it."""
-        offer_lapack()
         context = Context(bool(self._progress) or get_ident() == main_thread().ident, self._values)
         report = Report()
         results = (report,) if result is None else (result, report)
