@@ -1,14 +1,22 @@
-# Finds libkreduce and loads it.
+# Finds libkreduce and loads it. deps/build.jl includes this too.
+
+using Artifacts: Artifacts
 
 const ABI_VERSION = 1
 const SONAME = "libkreduce.so.$ABI_VERSION"
 
 const HOW_TO_INSTALL = """
-    Install the kreduce .deb or tarball, or run this in a checkout of kreduce:
-        cmake -B build -G Ninja
-        cmake --build build --target kreduce
-        cmake --install build --prefix ~/.local
+    The package builds the library when it is added from kreduce's repository. That needs a C++20
+    compiler and LLVM 19. On Debian 12, these packages hold all of it:
+        apt install g++ cmake ninja-build llvm-19-dev libffi-dev libxxhash-dev zlib1g-dev libzstd-dev
+    Once you have them, run `using Pkg; Pkg.build("KReduce"; verbose=true)`.
+    The Julia package of a release needs none of them, and nor does its .deb or tarball.
     For a library in any other place, set KREDUCE_LIBRARY to its full path."""
+
+# The package of a release names its library in this file. One from git has no such file.
+const ARTIFACT = let file = joinpath(@__DIR__, "..", "Artifacts.toml")
+    isfile(file) ? Artifacts.artifact_hash("libkreduce", file) : nothing
+end
 
 # Each ccall reads this when it first runs, so no path is fixed by precompilation.
 library::String = ""
@@ -16,10 +24,19 @@ library::String = ""
 function library_candidates()
     chosen = get(ENV, "KREDUCE_LIBRARY", "")
     isempty(chosen) || return [chosen]
+    if ARTIFACT !== nothing && Artifacts.artifact_exists(ARTIFACT)
+        # The tarball has one folder, which is named after its version.
+        return [joinpath(only(readdir(Artifacts.artifact_path(ARTIFACT); join=true)), "lib", SONAME)]
+    end
+    built = joinpath(built_prefix(), "lib", SONAME)
+    isfile(built) && return [built]
     prefixes = ["/usr/local"]
     haskey(ENV, "HOME") && pushfirst!(prefixes, joinpath(ENV["HOME"], ".local"))
     return [SONAME; [joinpath(prefix, lib, SONAME) for prefix in prefixes for lib in ("lib", "lib64")]]
 end
+
+# Where deps/build.jl installs the library.
+built_prefix() = joinpath(dirname(@__DIR__), "deps", "usr")
 
 function load_library()
     reasons = ""
