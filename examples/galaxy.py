@@ -42,19 +42,28 @@ start = time.perf_counter()
 pull = acceleration(stars)
 speed = np.sqrt(np.maximum(-(pull * outward).sum(axis=1) * radius, 0))
 velocity = (speed[:, None] * forward + rng.normal(0, 0.04, stars.shape)).astype(np.float32)
-for _ in range(options.steps):
+snapshots = {0: stars.copy()}
+for step in range(1, options.steps + 1):
     velocity += STEP / 2 * pull
     stars += STEP * velocity
     pull = acceleration(stars)
     velocity += STEP / 2 * pull
+    if step in (options.steps // 2, options.steps):
+        snapshots[step] = stars.copy()
 seconds = (time.perf_counter() - start) / (options.steps + 1)
 
-pixels = min(int(options.stars**0.5 / 1.5), 700)
-density = np.histogram2d(stars[:, 1], stars[:, 0], pixels, [[-5, 5]] * 2)[0]
-figure = Figure(figsize=(7, 7))
-axes = figure.add_axes((0, 0, 1, 1))
-axes.set_axis_off()
-axes.imshow(np.log1p(density), cmap="magma", origin="lower")
+pixels = min(int(options.stars**0.5 / 1.5), 400)
+figure = Figure(figsize=(4 * len(snapshots), 4))
+panels = figure.add_gridspec(1, len(snapshots), left=0, right=1, bottom=0, top=1, wspace=0)
+brightest = None
+for place, (step, positions) in enumerate(snapshots.items()):
+    counts = np.histogram2d(positions[:, 1], positions[:, 0], pixels, [[-5, 5]] * 2)[0]
+    brightness = np.log1p(counts)
+    brightest = brightest or brightness.max()  # The panels share one scale of colours.
+    axes = figure.add_subplot(panels[place])
+    axes.set_axis_off()
+    axes.imshow(brightness, cmap="magma", origin="lower", vmin=0, vmax=brightest)
+    axes.text(0.03, 0.94, f"Step {step}", color="white", size=13, transform=axes.transAxes)
 figure.savefig(options.picture)
 error = kreduce.statistics()["far_field_error"] * 1e-18
 print(f"{options.stars:,} stars: {seconds:.2f} s a step, with a relative error of {error:.0e}")
