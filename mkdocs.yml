@@ -9,6 +9,7 @@ nav:
   - Start:
       - Overview: index.md # README.md
       - Installing: install.md
+      - From a task to a call: tasks.md
   - Languages:
       - Python: python.md
       - Julia: julia.md
