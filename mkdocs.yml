@@ -51,6 +51,9 @@ nav:
       - Contributing: repository/CONTRIBUTING.md
       - Changelog: repository/CHANGELOG.md
 
+plugins:
+  - search:
+      separator: '[\s\-,;:=()\[\]"./]+' # so that "bind" finds op.bind(y=y)
 hooks: [docs/site/hooks.py]
 exclude_docs: |
   /site/hooks.py
