@@ -11,8 +11,8 @@ function(kreduce_require variable what package)
 endfunction()
 
 function(kreduce_ask_llvm variable)
-  execute_process(COMMAND ${KREDUCE_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer
-                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${KREDUCE_LLVM_CONFIG} ${ARGN}
+                  OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(${variable} "${answer}" PARENT_SCOPE)
 endfunction()
 

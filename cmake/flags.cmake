@@ -15,6 +15,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_compile_options(-Wno-deprecated-declarations)  # It fires inside libstdc++ 12's stable sorts.
 endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-Wno-psabi)  # GCC notes each std::pair that GCC 9 would pass in another way.
+endif()
 if(KREDUCE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -58,7 +58,7 @@ inline const bool kHasF16c = (__builtin_cpu_init(), __builtin_cpu_supports("avx2
 
 template <class T, class Stored>
 [[gnu::always_inline]] inline Register<T> load_register(const Stored* from) {
-  Register<T> values;
+  Register<T> values{};
   if constexpr (std::is_same_v<T, Stored>) {
     std::memcpy(&values, from, sizeof values);
   } else if constexpr (!std::is_same_v<T, float> || sizeof(Stored) > 2) {
