@@ -15,6 +15,7 @@ nav:
       - Julia: julia.md
       - R: r.md
       - Lazy tensors in R: r-lazy-tensors.md
+      - Running rkeops scripts: rkeops.md
       - Fortran: fortran.md
       - C: c-api.md
   - More in Python:

@@ -68,4 +68,32 @@ as_exact_integers <- function(x, name) {
   x
 }
 
+as_complex <- function(x, name) if (is.complex(x)) x else as_doubles(x, name) + 0i
+
+as_numbers <- function(x, name) if (is.complex(x)) x else as_doubles(x, name)
+
+take_along <- function(x, axis, chosen) {
+  if (length(dim(x)) < 2) return(x[chosen])
+  do.call(`[`, c(list(x), replace(lapply(dim(x), seq_len), axis, list(chosen)), drop = FALSE))
+}
+
+take_points <- function(x, chosen) take_along(x, length(dim(x)) - 1, chosen)
+
+# The axes of an input that follow i and j, by those names.
+side_axes <- function(x, category, points_in_columns = FALSE) {
+  rank <- length(dim(x))
+  points <- if (rank < 2) 1 else rank - 1 + points_in_columns
+  switch(category,
+    Vi = c(i = points), Vj = c(j = points), Vij = c(i = 1, j = 2) + max(rank - 3, 0)
+  )
+}
+
+# `chosen` may hold the values of i and of j to keep.
+take_sides <- function(x, axes, chosen) {
+  for (side in intersect(names(axes), names(chosen))) {
+    x <- take_along(x, axes[[side]], chosen[[side]])
+  }
+  x
+}
+
 shape_text <- function(x) paste(if (is.null(dim(x))) length(x) else dim(x), collapse = " x ")

@@ -31,6 +31,7 @@ keops_bind <- function(operator, input, inner_dim = "col", ...) {
   labels <- Filter(Negate(is.null), unname(labels[has_columns]))
   bound$binding <- list(names = names(input), labels = labels, options = options)
   bound$gradients <- plan$gradients
+  bound$saving <- plan$saving
   bound$label <- sprintf("%s, with %s bound", plan$label, toString(names(input)))
   new_kernel(bound)
 }

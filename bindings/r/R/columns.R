@@ -89,8 +89,4 @@ common_orders <- function(names) {
   })
 }
 
-take_columns <- function(x, chosen) {
-  rank <- length(dim(x))
-  if (rank < 2) return(x[chosen])
-  do.call(`[`, c(list(x), replace(lapply(dim(x), seq_len), rank, list(chosen)), drop = FALSE))
-}
+take_columns <- function(x, chosen) take_along(x, length(dim(x)), chosen)

@@ -45,8 +45,9 @@ check_choice <- function(x, name, choices) {
 }
 
 check_named <- function(items, what) {
+  if (length(items) == 0) return(items)
   names <- names(items)
-  if (length(items) > 0 && (is.null(names) || !all(nzchar(names)))) {
+  if (is.null(names) || !all(nzchar(names))) {
     fail("argument", "each of the ", what, " must have a name")
   }
   if (anyDuplicated(names)) fail("argument", names[anyDuplicated(names)], " is given twice")

@@ -1,7 +1,15 @@
 # Kernels: functions made from a formula.
 
+# The library has one way to sum, so these are only accepted.
+sum_schemes <- c("auto", "direct_sum", "block_sum", "kahan_scheme")
+
 keops_kernel <- function(formula, args = character(), reduction = NULL, index = "j", k = NULL,
-                         weight = NULL) {
+                         weight = NULL, sum_scheme = "auto") {
+  # In rkeops the scheme is the third argument.
+  if (is_string(reduction) && reduction %in% sum_schemes) {
+    return(keops_kernel(formula, args, NULL, index, k, weight, reduction))
+  }
+  check_choice(sum_scheme, "sum_scheme", sum_schemes)
   check_string(formula, "formula")
   check(args, is.character(args) && !anyNA(args), "args", "a character vector")
   if (!is.null(reduction)) check_string(reduction, "reduction")
@@ -9,6 +17,7 @@ keops_kernel <- function(formula, args = character(), reduction = NULL, index = 
   k <- if (is.null(k)) 0L else check_whole(k, "k")
   plan <- new_plan(formula, args, reduction, axis_of(index), k, weight)
   plan$label <- formula
+  plan$definition <- list(formula = formula, args = args, sum_scheme = sum_scheme)
   if (!grepl("_Reduction\\s*\\(", formula)) {
     details <- c(formula, if (k > 0) paste("k =", k), if (!is.null(weight)) weight)
     name <- if (is.null(reduction)) "Sum" else reduction
@@ -17,7 +26,10 @@ keops_kernel <- function(formula, args = character(), reduction = NULL, index = 
   new_kernel(plan)
 }
 
-axis_of <- function(index) as.integer(check_choice(index, "index", c("i", "j")) == "j")
+axis_of <- function(index) {
+  if (identical(index, "j")) return(1L)
+  as.integer(check_choice(index, "index", c("i", "j")) == "j")
+}
 
 new_kernel <- function(plan) {
   force(plan)
@@ -28,6 +40,7 @@ new_kernel <- function(plan) {
 # Saved kernels call this by name.
 run_kernel <- function(plan, input, inner_dim, options) {
   check_format(plan$format)
+  if ((missing(input) || is.null(input)) && !is.null(plan$definition)) return(plan$definition)
   points_in_columns <- check_choice(inner_dim, "inner_dim", c("col", "row")) == "row"
   run_plan(plan, match_inputs(plan, input, points_in_columns), options, points_in_columns)
 }
@@ -56,6 +69,17 @@ is_derivative <- function(plan) grepl("^(forward derivative|gradient) in ", plan
 keops_grad <- function(operator, var) derive_kernel(operator, var, forward = FALSE)
 
 keops_jvp <- function(operator, var) derive_kernel(operator, var, forward = TRUE)
+
+keops_saving <- function(operator) {
+  plan <- plan_of(operator)
+  if (is_derivative(plan)) return(operator)
+  if (!is.null(plan$runner)) fail("unsupported", "indices have no derivative to save results for")
+  saving <- describe_plan(.Call(C_plan_saving, plan$handle))
+  saving$binding <- plan$binding
+  saving$saving <- TRUE
+  saving$label <- paste0(plan$label, ", saving its results")
+  new_kernel(saving)
+}
 
 keops_compile <- function(operator, ...) {
   runner <- runner_of(plan_of(operator))

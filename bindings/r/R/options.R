@@ -9,7 +9,9 @@ option_text <- function(value, name) {
 }
 
 precision_of <- function(options) {
-  precision <- given_or_default(options, "precision", "float64")
+  precision <- options[["precision"]]
+  if (is.null(precision)) precision <- getOption("kreduce.precision")
+  if (is.null(precision)) return("float64")
   check_choice(precision, "precision", c("float64", "float32"))
 }
 
@@ -17,15 +19,27 @@ given_or_default <- function(options, name, default) {
   if (is.null(options[[name]])) getOption(paste0("kreduce.", name), default) else options[[name]]
 }
 
+# options() can change the defaults of these. Settings hold those of threads, devices and memory.
+default_options <- c(
+  kreduce.prune = "prune", kreduce.tolerance = "tolerance", kreduce.accuracy = "accuracy",
+  kreduce.instruction_set = "instruction_set"
+)
+
 # The library knows the names of its options, and refuses the others. src/call.c reads the result.
 call_settings <- function(options, progress) {
   bits <- if (precision_of(options) == "float32") 32L else 64L
   if (!is.null(options[["index_base"]])) fail("option", "indices always count from 1 in R")
   if (!is.null(options[["ranges"]])) fail("unsupported", "this function takes no ranges")
-  options[c("precision", "progress")] <- NULL
-  options <- options[!vapply(options, is.null, NA)]
-  text <- vapply(names(options), function(name) option_text(options[[name]], name), "")
-  list(c(text, index_base = "1"), bits, progress)
+  text <- c(index_base = "1")
+  for (default in names(default_options)) {
+    value <- getOption(default)
+    if (!is.null(value)) text[[default_options[[default]]]] <- option_text(value, default)
+  }
+  for (name in names(options)) {
+    if (name == "precision" || name == "progress" || is.null(options[[name]])) next
+    text[[name]] <- option_text(options[[name]], name)
+  }
+  list(text, bits, progress)
 }
 
 without_progress <- function(settings) replace(settings, 3, list(NULL))
@@ -33,13 +47,13 @@ without_progress <- function(settings) replace(settings, 3, list(NULL))
 # Calls action(settings), and sees the progress through to its end.
 with_settings <- function(options, action) {
   check_named(options, "options")
-  progress <- given_or_default(options, "progress", NA)
+  progress <- options[["progress"]]
+  if (is.null(progress)) progress <- getOption("kreduce.progress", NA)
   if (!is.function(progress)) {
     is_good <- is.logical(progress) && length(progress) == 1
-    check(progress, is_good, "progress", "TRUE, FALSE or a function")
-    if (isFALSE(progress) || (is.na(progress) && !interactive())) {
-      return(action(call_settings(options, NULL)))
-    }
+    if (!is_good) check(progress, FALSE, "progress", "TRUE, FALSE or a function")
+    is_shown <- if (is.na(progress)) interactive() else progress
+    if (!is_shown) return(action(call_settings(options, NULL)))
     bar <- progress_bar(delay = if (is.na(progress)) 2 else 0)
     on.exit(bar$close())
     progress <- bar$update
@@ -52,7 +66,7 @@ with_settings <- function(options, action) {
 # Calls action(ranges, settings), with the handle of the option `ranges`.
 with_ranges <- function(options, action) {
   ranges <- ranges_handle(check_named(options, "options")[["ranges"]])
-  options[["ranges"]] <- NULL
+  if (!is.null(ranges)) options[["ranges"]] <- NULL
   with_settings(options, function(settings) action(ranges, settings))
 }
 

@@ -3,6 +3,10 @@
 categories <- c("Vi", "Vj", "Pm", "pair", "unused", "indices", "Table", "Vij")
 integer_category <- 16L # is added to that of a variable that is declared :int
 
+category_code <- function(category, integer = FALSE) {
+  match(category, categories) - 1L + integer * integer_category
+}
+
 # `runner` is the handle that calls go to, where that is not the plan's own.
 describe_plan <- function(handle, runner = NULL) {
   variables <- .Call(C_plan_variables, handle)
@@ -19,25 +23,41 @@ new_plan <- function(formula, aliases, reduction = NULL, axis = 1L, k = 0L, weig
   # The index of a term that is NA must be NA, and only the values can tell.
   paired_formula <- sub("\\bArg(K?M(in|ax))_Reduction\\b", "\\1_Arg\\1_Reduction", formula)
   paired_reduction <- if (!is.null(reduction)) sub("^Arg(.*)", "\\1_Arg\\1", reduction)
-  if (paired_formula == formula && identical(paired_reduction, reduction)) {
-    return(describe_plan(handle))
+  is_paired <- paired_formula == formula && identical(paired_reduction, reduction)
+  plan <- describe_plan(handle, if (!is_paired) create(paired_formula, paired_reduction))
+  # Unless the formula reads the indices, its points may be taken in any order: see groups.R.
+  if (!any(grepl("\\bIndex[IJ]\\s*\\(", c(formula, weight)))) {
+    plan$sortable <- list(origin = handle, results = "pair")
   }
-  describe_plan(handle, create(paired_formula, paired_reduction))
+  plan
 }
 
 derive_plan <- function(plan, positions, forward = FALSE) {
   derivative <- describe_plan(.Call(C_plan_derive, plan$handle, as.integer(positions), forward))
   derivative$gradients <- if (forward) plan$gradients else plan$variables$name[positions]
   derivative$binding <- plan$binding
+  derivative$sortable <- plan$sortable
+  if (!forward && !is.null(plan$sortable)) {
+    derivative$sortable$results <- plan$variables$category[positions]
+  }
   derivative
 }
 
 runner_of <- function(plan) if (is.null(plan$runner)) plan$handle else plan$runner
 
 run_plan <- function(plan, inputs, options, points_in_columns = FALSE) {
-  result <- with_ranges(bound_options(plan, options), function(ranges, settings) {
+  options <- bound_options(plan, options)
+  if (is_unsorted(options[["ranges"]])) {
+    check_group_sizes(plan, inputs, options$ranges, points_in_columns)
+    if (!is.null(plan$sortable)) {
+      return(run_in_group_order(plan, inputs, options, points_in_columns))
+    }
+  }
+  result <- with_ranges(options, function(ranges, settings) {
     .Call(C_plan_run, runner_of(plan), inputs, points_in_columns, ranges, settings)
   })
+  if (!is.null(plan$saving)) return(with_saved_names(result))
+  if (is.list(result) && is.integer(result[[2]])) note_index_base()
   if (!is.null(plan$runner)) return(result[[2]])
   if (!is.null(attr(result, "columns"))) return(new_pairs(result))
   if (is.list(result)) {
@@ -46,10 +66,18 @@ run_plan <- function(plan, inputs, options, points_in_columns = FALSE) {
   result
 }
 
+with_saved_names <- function(result) {
+  if (!is.list(result)) result <- list(result)
+  stats::setNames(result, c("values", sprintf("saved%d", seq_len(length(result) - 1))))
+}
+
 variable_position <- function(plan, variable, name) {
   names <- plan$variables$name
   if (is_string(variable) && variable %in% names) return(match(variable, names))
   wanted <- sprintf("one of %s, or a position from 1 to %d", toString(names), length(names))
+  if (is_whole(variable)) {
+    if (variable == 0) wanted <- paste(wanted, "(rkeops counts from 0)") else note_index_base()
+  }
   as.integer(check(variable, is_whole(variable) && variable %in% seq_along(names), name, wanted))
 }
 
@@ -110,6 +138,7 @@ in_one_order <- function(plan, arrays, labels, points_in_columns) {
 
 as_input <- function(x, name, category, dim, integer) {
   if (category == "unused") return(numeric())
+  if (category == "indices") return(check(x, is.integer(x), name, "the indices that were saved"))
   x <- (if (integer) as_exact_integers else as_doubles)(x, paste("input", name))
   if (category == "Pm" && integer && inherits(x, "integer64")) return(x)
   # One row or column of a matrix is a parameter, and not a batch of them.

@@ -9,6 +9,8 @@
     )
   }
   memory$table <- hashtab()
+  # step() evaluates in the frame that called it, so nothing may stand between the two.
+  registerS3method("step", "default", stats::step, topenv())
   set_setting("cache_dir", NULL)
 }
 

@@ -11,7 +11,7 @@ ranges_handle <- function(ranges) {
   is_good <- inherits(ranges, "kreduce_ranges")
   check(ranges, is_good, "ranges", "a result of ranges_from_blocks() or its like")
   check_format(ranges$format)
-  ranges$handle
+  if (is_unsorted(ranges)) ranges_from_runs(ranges)$handle else ranges$handle
 }
 
 ranges_from_blocks <- function(ranges_i, slices_i, redranges_j, ranges_j = NULL, slices_j = NULL,
@@ -20,16 +20,6 @@ ranges_from_blocks <- function(ranges_i, slices_i, redranges_j, ranges_j = NULL,
   if (all(vapply(arrays[4:6], is.null, NA))) arrays <- arrays[1:3]
   arrays <- Map(as_integers, arrays, range_array_names[seq_along(arrays)])
   new_ranges(.Call(C_ranges_create, arrays))
-}
-
-ranges_from_groups <- function(labels_i, labels_j = labels_i) {
-  if (!identical(levels(labels_i), levels(labels_j))) {
-    fail("argument", "labels_i and labels_j must be factors with the same levels, or numbers")
-  }
-  codes <- function(x, name) as_integers(if (is.factor(x)) as.integer(x) else x, name)
-  i <- codes(labels_i, "labels_i")
-  j <- codes(labels_j, "labels_j")
-  new_ranges(with_settings(list(), function(settings) .Call(C_ranges_from_groups, i, j, settings)))
 }
 
 ranges_from_mask <- function(blocks_i, blocks_j, mask) {
@@ -63,10 +53,18 @@ ranges_arrays <- function(ranges) {
 }
 
 t.kreduce_ranges <- function(x) {
+  if (is_unsorted(x)) return(ranges_from_groups(x$codes$j, x$codes$i))
   new_ranges(.Call(C_ranges_create, unname(range_arrays(x, 6L)[c(4:6, 1:3)])))
 }
 
 print.kreduce_ranges <- function(x, ...) {
+  if (is_unsorted(x)) {
+    writeLines(sprintf(
+      "<kreduce ranges> %d unsorted groups, of %d points of i and %d of j",
+      length(unique(unlist(x$codes, use.names = FALSE))), length(x$codes$i), length(x$codes$j)
+    ))
+    return(invisible(x))
+  }
   arrays <- range_arrays(x, 3L)
   writeLines(sprintf(
     "<kreduce ranges> %d blocks of i, which meet %d intervals of j",

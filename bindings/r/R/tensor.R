@@ -3,84 +3,49 @@
 # A node is an environment, so that a subexpression that is used twice stays one. It has
 #   width, rows, columns, batch   its sizes; rows is NA if it does not depend on i, columns on j
 #   has_na                        whether its value may be NA or NaN
-#   labels, logical               optional: the names of its components, and whether R would call
-#                                 its values logical
-# and, by its `kind`,
-#   "Vi", "Vj", "Pm"   `value`, an array; `constant` says that the user wrote a plain number
-#   "formula"          `formula`, over the names of `operands`
-#   "transpose"        one of `operands`, with i and j exchanged
+# and may have
+#   labels                        the names of its components
+#   logical                       whether R would call its values logical
+#   complex                       whether its `width` reals are real and imaginary parts in turn
+#   integer, indexed              whether it is built from any exact integers, or from an index
+# By its `kind`, it also has
+#   "Vi", "Vj", "Vij", "Pm", "Table"   `value`, an array; `constant` marks a plain number
+#   "IndexI", "IndexJ"                 nothing more
+#   "formula"                          `formula`, over the names of `operands`
+#   "transpose"                        one of `operands`, with i and j exchanged
+#
+# A small expression is all overhead, so what runs for each operation avoids Map() and its like.
 
-# Before R 4.3, %*% dispatches on S4 objects alone. Every other method is S3.
+# Before R 4.3, %*% dispatches on S4 objects alone.
 setClass("kreduce_tensor", slots = c(format = "integer", node = "environment", options = "list"))
 
 # new() would take most of the time of an operation.
 blank_tensor <- new("kreduce_tensor", format = saved_format, node = emptyenv())
 
-new_tensor <- function(fields, options = list()) {
-  tensor <- blank_tensor
-  slot(tensor, "node", check = FALSE) <- list2env(fields, parent = emptyenv(), hash = FALSE)
-  slot(tensor, "options", check = FALSE) <- options
+new_tensor <- function(fields, options = NULL) {
+  tensor <- .Call(C_tensor_create, blank_tensor, fields)
+  if (length(options) > 0) slot(tensor, "options", check = FALSE) <- options
   tensor
 }
 
 is_tensor <- function(x) isS4(x) && inherits(x, "kreduce_tensor")
 
 node_of <- function(x, name = "x") {
-  check(x, is_tensor(x), name, "a lazy tensor")
-  check_format(x@format)
+  if (!(isS4(x) && inherits(x, "kreduce_tensor"))) check(x, FALSE, name, "a lazy tensor")
+  if (x@format != saved_format) check_format(x@format)
   x@node
 }
 
-new_variable <- function(x, kind, name = "x", constant = FALSE) {
-  logical <- if (is.data.frame(x)) all(vapply(x, is.logical, NA)) else is.logical(x)
-  labels <- if (kind == "Pm") parameter_names(x) else column_names(x)
-  x <- as_doubles(x, name)
-  if (constant || (kind == "Pm" && is.matrix(x) && nrow(x) == 1)) x <- as.vector(x)
-  shape <- if (length(dim(x)) > 1) dim(x) else c(length(x), if (kind != "Pm") 1L)
-  width <- shape[length(shape)]
-  if (width == 0) fail("shape", name, " has shape ", shape_text(x), ", and so no coordinates")
-  count <- shape[length(shape) - 1]
-  new_tensor(list(
-    kind = kind, value = x, constant = constant, width = width, logical = logical,
-    has_na = anyNA(x) || !is.finite(sum(x)), labels = if (width > 1) labels,
-    rows = if (kind == "Vi") count else NA_integer_,
-    columns = if (kind == "Vj") count else NA_integer_,
-    batch = utils::head(shape, if (kind == "Pm") -1 else -2)
-  ))
-}
-
-Vi <- function(x) new_variable(x, "Vi")
-
-Vj <- function(x) new_variable(x, "Vj")
-
-Pm <- function(x) new_variable(x, "Pm")
-
-LazyTensor <- function(x, index = NA) {
-  if (!is_absent(index)) return(if (axis_of(index) == 0) Vi(x) else Vj(x))
-  new_variable(check_parameter(x, "x"), "Pm")
-}
+# The number of components as the user counts them.
+width_of <- function(node) if (isTRUE(node$complex)) node$width %/% 2L else node$width
 
 is_absent <- function(index) is.atomic(index) && length(index) == 1 && is.na(index)
 
-check_parameter <- function(x, name) {
-  if (length(dim(x)) > 1 && prod(dim(x)) != 1) {
-    fail("argument", name, " is an array: say what it is indexed by, with Vi(), Vj() or Pm()")
+common_size <- function(a, b, index) {
+  if (!is.na(a) && a != b) {
+    fail("shape", "one tensor has ", a, " values of ", index, " but another has ", b)
   }
-  x
-}
-
-# Numbers become parameters, so that a new value compiles nothing.
-as_tensor <- function(x, name) {
-  if (is_tensor(x)) return(x)
-  new_variable(check_parameter(x, name), "Pm", name, constant = TRUE)
-}
-
-common_size <- function(sizes, index) {
-  sizes <- unique(sizes[!is.na(sizes)])
-  if (length(sizes) > 1) {
-    fail("shape", "one tensor has ", sizes[1], " values of ", index, " but another has ", sizes[2])
-  }
-  sizes[1]
+  b
 }
 
 common_batch <- function(a, b) {
@@ -88,7 +53,7 @@ common_batch <- function(a, b) {
   if (length(a) != length(b) || any(a != b & a != 1 & b != 1)) {
     fail("shape", "one tensor has the batch (", toString(a), ") but another (", toString(b), ")")
   }
-  ifelse(a == 1, b, a)
+  base::ifelse(a == 1, b, a)
 }
 
 common_options <- function(a, b) {
@@ -101,16 +66,18 @@ common_options <- function(a, b) {
   c(a, b[setdiff(names(b), names(a))])
 }
 
-# The library checks each operation as it is written, and gives its width.
-formula_width <- function(formula, widths) {
-  remembered(list(formula, widths), function() {
-    count <- length(widths)
-    nodes <- lapply(c(widths, 0L), function(width) list(width = width, formula = formula))
-    places <- structure(seq_len(count), names = names(widths))
-    operands <- c(rep(list(integer()), count), list(places))
-    graph <- describe_graph(nodes, c(rep("Pm", count), "formula"), operands, count + 1L)
-    .Call(C_graph_text, graph)$width
-  })
+# The library checks each operation as it is written, and gives its width. `tables` are the places
+# of the operands that are tables. Whether their rows are whole shows only in the whole graph.
+inspect_formula <- function(formula, names, widths, tables) {
+  count <- length(widths)
+  kinds <- rep(category_code("Pm", integer = length(tables) > 0), count)
+  described <- list(
+    kinds = c(replace(kinds, tables, category_code("Table")), formula_node),
+    widths = c(widths, 0L), formulas = c(character(count), formula),
+    operands = c(vector("list", count), list(stats::setNames(seq_len(count), names))),
+    roots = count + 1L
+  )
+  list(width = .Call(C_graph_text, described)$width, makes_nan = !makes_no_nan(formula))
 }
 
 # Whether a formula uses no more than these, which make no NaN from finite numbers.
@@ -120,31 +87,73 @@ makes_no_nan <- function(formula) {
   !grepl("/|\\*\\*|\\w\\s*\\(", gsub(pattern, "", formula))
 }
 
-# With `by_name`, operands that have the same components in another order are put in one order.
-combine <- function(formula, operands, by_name = TRUE) {
-  operands <- Map(as_tensor, operands, names(operands))
-  nodes <- lapply(operands, node_of)
-  labels <- lapply(nodes, `[[`, "labels")
-  if (by_name && sum(lengths(labels) > 0) > 1) {
-    reorder <- function(x, order) if (is.null(order)) x else take_components(x, order)
-    operands <- Map(reorder, operands, common_orders(labels))
-    nodes <- lapply(operands, node_of)
+# Operands that have the same components in another order are put in one order.
+in_common_order <- function(nodes) {
+  reorder <- function(node, order) {
+    if (is.null(order)) return(node)
+    tensor <- blank_tensor
+    slot(tensor, "node", check = FALSE) <- node
+    take_components(tensor, order)@node
   }
-  field <- function(name, type) vapply(nodes, `[[`, type, name)
-  fields <- list(
-    kind = "formula", formula = formula, operands = nodes,
-    width = formula_width(formula, field("width", 1L)),
-    rows = common_size(field("rows", 1L), "i"),
-    columns = common_size(field("columns", 1L), "j"),
-    batch = Reduce(common_batch, lapply(nodes, `[[`, "batch"), integer()),
-    has_na = any(field("has_na", NA)) || !remembered(formula, function() makes_no_nan(formula))
-  )
-  new_tensor(fields, Reduce(common_options, lapply(operands, function(x) x@options), list()))
+  Map(reorder, nodes, common_orders(lapply(nodes, `[[`, "labels")))
 }
 
-lazy_formula <- function(.formula, ...) {
-  check_string(.formula, "the formula")
-  combine(sub(";\\s*$", "", .formula), check_named(list(...), "operands"))
+# `complex` says whether the result is complex. Where it is NA, the operands must be real.
+combine <- function(formula, operands, by_name = TRUE, complex = NA, keeps_names = FALSE,
+                    logical = FALSE) {
+  nodes <- operands
+  widths <- integer(length(operands))
+  rows <- columns <- NA_integer_
+  batch <- integer()
+  options <- labels <- tables <- NULL
+  has_na <- has_integers <- indexed <- has_two_labels <- FALSE
+  for (at in seq_along(operands)) {
+    x <- operands[[at]]
+    if (!isS4(x) || !inherits(x, "kreduce_tensor")) x <- as_tensor(x, names(operands)[at])
+    if (x@format != saved_format) check_format(x@format)
+    if (length(x@options) > 0) options <- common_options(options, x@options)
+    nodes[[at]] <- node <- x@node
+    widths[at] <- node$width
+    if (!is.na(node$rows)) rows <- common_size(rows, node$rows, "i")
+    if (!is.na(node$columns)) columns <- common_size(columns, node$columns, "j")
+    if (length(node$batch) > 0) batch <- common_batch(batch, node$batch)
+    if (node$kind == "Table") tables <- c(tables, at)
+    if (!is.null(node$labels)) {
+      if (is.null(labels)) labels <- node$labels else has_two_labels <- TRUE
+    }
+    if (is.na(complex) && any(node$complex)) refuse_complex(formula)
+    has_na <- has_na || node$has_na
+    has_integers <- has_integers || any(node$integer)
+    indexed <- indexed || any(node$indexed)
+  }
+  if (by_name && has_two_labels) nodes <- in_common_order(nodes)
+  found <- remembered(
+    list(formula, names(operands), widths, tables),
+    function() inspect_formula(formula, names(operands), widths, tables)
+  )
+  new_tensor(list(
+    kind = "formula", formula = formula, operands = nodes, width = found$width, rows = rows,
+    columns = columns, batch = batch, has_na = has_na || found$makes_nan,
+    labels = if (keeps_names) labels, logical = logical, complex = !is.na(complex) && complex,
+    integer = has_integers, indexed = indexed
+  ), options)
+}
+
+lazy_formula <- function(.formula, ..., .complex = FALSE) {
+  formula <- sub(";\\s*$", "", check_string(.formula, "the formula"))
+  operands <- check_named(list(...), "operands")
+  # As nodes of their own, the indices keep their values under t() and in blocks.
+  for (index in c("IndexI", "IndexJ")) {
+    pattern <- sprintf("\\b%s\\s*\\(\\s*\\)", index)
+    if (!grepl(pattern, formula)) next
+    formula <- gsub(pattern, paste0(index, "__"), formula)
+    operands[[paste0(index, "__")]] <- new_index(index)
+  }
+  result <- combine(formula, operands, complex = check_flag(.complex, ".complex"))
+  if (.complex && result@node$width %% 2 != 0) {
+    fail("shape", "a complex formula has two reals for each number, not ", result@node$width)
+  }
+  result
 }
 
 lazy_options <- function(x, ...) {
@@ -156,6 +165,7 @@ lazy_options <- function(x, ...) {
 # The options that x carries, under those of one call.
 options_of <- function(x, given) {
   options <- x@options
+  if (length(given) == 0) return(options)
   for (name in names(check_named(given, "options"))) options[[name]] <- given[[name]]
   options
 }
@@ -166,21 +176,23 @@ t.kreduce_tensor <- function(x) {
   if (inherits(options[["ranges"]], "kreduce_ranges")) options$ranges <- t(options$ranges)
   new_tensor(list(
     kind = "transpose", operands = list(node), width = node$width, rows = node$columns,
-    columns = node$rows, batch = node$batch, has_na = node$has_na, labels = node$labels
+    columns = node$rows, batch = node$batch, has_na = node$has_na, labels = node$labels,
+    complex = node$complex, integer = node$integer, indexed = node$indexed
   ), options)
 }
 
 dim.kreduce_tensor <- function(x) {
   node <- node_of(x)
   sizes <- c(node$rows, node$columns)
-  c(node$batch, replace(sizes, is.na(sizes), 1L), if (node$width > 1) node$width)
+  c(node$batch, replace(sizes, is.na(sizes), 1L), if (width_of(node) > 1) width_of(node))
 }
 
 print.kreduce_tensor <- function(x, ...) {
   node <- node_of(x)
-  sizes <- c(batch = toString(node$batch), i = node$rows, j = node$columns, width = node$width)
+  sizes <- c(batch = toString(node$batch), i = node$rows, j = node$columns, width = width_of(node))
   sizes <- sizes[!is.na(sizes) & nzchar(sizes)]
-  writeLines(paste("<kreduce lazy tensor>", paste0(names(sizes), ": ", sizes, collapse = "; ")))
+  title <- if (isTRUE(node$complex)) "<kreduce complex lazy tensor>" else "<kreduce lazy tensor>"
+  writeLines(paste(title, paste0(names(sizes), ": ", sizes, collapse = "; ")))
   if (length(x@options) > 0) writeLines(paste("options:", toString(names(x@options))))
   invisible(x)
 }

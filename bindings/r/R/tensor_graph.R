@@ -16,85 +16,82 @@ remembered <- function(key, compute) {
   value
 }
 
-# Lists the nodes below `roots`, operands first, as steps list(node, flipped, operands), where
-# operands are places in that list. Also gives the places of the roots. It does not recurse, as a
-# loop can build a deep graph.
-sort_graph <- function(roots) {
-  tables <- list(hashtab("address"), hashtab("address"))
-  visit <- function(node, flipped) {
-    while (node$kind == "transpose") {
-      node <- node$operands[[1]]
-      flipped <- !flipped
-    }
-    list(node = node, flipped = flipped && !(is.na(node$rows) && is.na(node$columns)))
-  }
-  place <- function(step) gethash(tables[[step$flipped + 1]], step$node, NA_integer_)
-  roots <- lapply(roots, visit, FALSE)
-  steps <- list()
-  stack <- rev(unname(roots))
-  top <- length(stack)
-  while (top > 0) {
-    step <- stack[[top]]
-    operands <- lapply(step$node$operands, visit, step$flipped)
-    step$operands <- vapply(operands, place, 1L)
-    waiting <- rev(operands[is.na(step$operands)])
-    if (length(waiting) > 0) {
-      stack[top + seq_along(waiting)] <- waiting
-      top <- top + length(waiting)
-      next
-    }
-    top <- top - 1
-    if (is.na(place(step))) {
-      steps[[length(steps) + 1]] <- step
-      sethash(tables[[step$flipped + 1]], step$node, length(steps))
-    }
-  }
-  list(steps = steps, roots = vapply(roots, place, 1L))
+# The kinds of node that are no variable, as src/glue.h has them.
+formula_node <- -1L
+number_node <- -2L
+index_nodes <- c(Vi = -3L, Vj = -4L)
+
+nodes_below <- function(node) .Call(C_graph_sort, list(node))$nodes
+
+is_plain_number <- function(node) {
+  isTRUE(node$constant) && !isTRUE(node$integer) && node$width == 1 && is.finite(node$value)
 }
 
-step_kind <- function(step) {
-  kind <- step$node$kind
-  if (step$flipped) switch(kind, Vi = "Vj", Vj = "Vi", kind) else kind
+# Near the limit on variables, plain numbers go into the formula instead.
+with_written_numbers <- function(graph) {
+  written <- vapply(graph$nodes, is_plain_number, NA)
+  graph$described$kinds[written] <- number_node
+  graph$described$numbers <- replace(numeric(length(written)), written, graph$values[written])
+  storage.mode(graph$described$numbers) <- "double"
+  graph
 }
 
-node_kinds <- c("Vi", "Vj", "Pm", "number", "formula")
-
-# All that the library needs to know of a graph, in the order that src/expressions.c reads it. It
-# holds no data, and so is also the key of the graph's plans.
-describe_graph <- function(nodes, kinds, operands, roots) {
-  field <- function(name, kind, blank) {
-    values <- rep(blank, length(nodes))
-    replace(values, kinds == kind, vapply(nodes[kinds == kind], `[[`, blank, name))
+# Where points are taken in another order, each must bring its index along.
+with_index_arrays <- function(graph, sizes) {
+  for (side in 1:2) {
+    places <- graph$described$kinds == index_nodes[side]
+    graph$described$kinds[places] <- category_code(names(index_nodes)[side], integer = TRUE)
+    graph$values[places] <- list(seq_len(if (is.na(sizes[side])) 1 else sizes[side]))
   }
-  list(
-    kinds = match(kinds, node_kinds) - 1L, widths = vapply(nodes, `[[`, 1L, "width"),
-    numbers = field("value", "number", 0), formulas = field("formula", "formula", ""),
-    operands = operands, roots = roots
-  )
+  graph
 }
 
-is_plain_number <- function(node) isTRUE(node$constant) && node$width == 1 && is.finite(node$value)
+transpose_pairs <- function(x) {
+  rank <- length(dim(x))
+  if (rank == 2) t(x) else aperm(x, c(seq_len(rank - 3), rank - 1, rank - 2, rank))
+}
 
-# The plan and the inputs of a reduction of x, with the node and the kind of each input.
-prepare_reduction <- function(x, reduction, axis = 1L, k = 0L, weight = NULL) {
-  graph <- sort_graph(lapply(c(list(x), if (!is.null(weight)) list(weight)), node_of))
-  nodes <- lapply(graph$steps, `[[`, "node")
-  kinds <- vapply(graph$steps, step_kind, "")
-  places <- which(kinds != "formula")
-  # Near the limit on variables, plain numbers go into the formula instead.
-  if (length(places) > max_variables / 2) {
-    written <- vapply(nodes[places], is_plain_number, NA)
-    kinds[places[written]] <- "number"
-    places <- places[!written]
-  }
-  described <- describe_graph(nodes, kinds, lapply(graph$steps, `[[`, "operands"), graph$roots)
+# The plan and the inputs of a reduction of x, with the node of each input, and whether that is seen
+# transposed. Given the `sizes` of i and j, the indices are inputs too.
+prepare_reduction <- function(x, reduction, axis = 1L, k = 0L, weight = NULL, sizes = NULL) {
+  graph <- .Call(C_graph_sort, c(node_of(x), if (!is.null(weight)) node_of(weight)))
+  if (!is.null(sizes)) graph <- with_index_arrays(graph, sizes)
+  if (sum(graph$described$kinds >= 0) > max_variables / 2) graph <- with_written_numbers(graph)
+  described <- graph$described
   recipe <- list(described, reduction, axis, k)
   plan <- remembered(recipe, function() {
     text <- .Call(C_graph_text, described)
     new_plan(text$formula, text$aliases, reduction, axis, k, text$weight)
   })
+  places <- described$kinds >= 0
+  inputs <- graph$values[places]
+  flipped <- graph$flipped[places] & plan$variables$category == "Vij"
+  if (any(flipped)) inputs[flipped] <- lapply(inputs[flipped], transpose_pairs)
   list(
-    recipe = recipe, plan = plan, inputs = lapply(nodes[places], `[[`, "value"),
-    nodes = nodes[places], kinds = kinds[places]
+    recipe = recipe, plan = plan, inputs = inputs, nodes = graph$nodes[places], flipped = flipped
   )
+}
+
+# A variable is two inputs where it occurs both as it is and transposed.
+input_positions <- function(call, variable) {
+  positions <- which(vapply(call$nodes, identical, NA, node_of(variable, "var")))
+  if (length(positions) == 0) refuse_variable()
+  positions
+}
+
+refuse_variable <- function() {
+  fail("argument", "var must be a result of Vi(), Vj() or Pm() that the tensor was built from")
+}
+
+# The gradient in a variable, from those in the inputs at its `positions`.
+variable_gradient <- function(call, positions, gradients) {
+  flipped <- call$flipped[positions]
+  gradients[flipped] <- lapply(gradients[flipped], transpose_pairs)
+  total <- Reduce(`+`, gradients)
+  node <- call$nodes[[positions[1]]]
+  if (isTRUE(node$complex)) total <- from_parts(total)
+  if (node$kind == "Vij" && width_of(node) == 1 && length(node$batch) == 0) {
+    dim(total) <- dim(total)[1:2]
+  }
+  total
 }

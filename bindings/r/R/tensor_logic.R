@@ -1,7 +1,5 @@
 # Comparisons and logic on lazy tensors, with R's rules for NA.
 
-comparisons <- c("<", "<=", ">", ">=", "==", "!=")
-
 # The library's comparisons give a number for NaN, where R gives NA. A formula whose value is at
 # most 1 is left as it is by this guard, which pruning can see through. Data without NA skips it.
 keeping_na <- function(formula, operands) {
@@ -46,7 +44,8 @@ untransposed <- function(node) {
 
 is_logical_node <- function(node) {
   node <- untransposed(node)
-  isTRUE(node$logical) || (node$kind == "formula" && is_comparison(node$formula))
+  if (isTRUE(node$logical)) return(TRUE)
+  node$kind == "formula" && remembered(node$formula, function() is_comparison(node$formula))
 }
 
 # Between vectors of data, `|` is the dot product, as in rkeops. Otherwise it is R's "or".
@@ -60,9 +59,28 @@ or_or_dot <- function(operands) {
   if (is_or) connect("|", operands) else combine("a | b", operands)
 }
 
+# A logical test is R's. rkeops has no such tests, and chooses by the sign of a number.
+lazy_ifelse <- function(test, yes, no) {
+  node <- node_of(test)
+  operands <- list(test = test, yes = as_tensor(yes, "yes"), no = as_tensor(no, "no"))
+  is_condition <- is_logical_node(node)
+  if (!is_condition && any(vapply(nodes_below(node), is_logical_node, NA))) {
+    fail(
+      "argument", "test is a number that was computed from a condition: write test != 0 as R ",
+      "would read it, or test >= 0 as rkeops would"
+    )
+  }
+  formula <- if (is_condition) "Select(test, yes, no)" else "IfElse(test, yes, no)"
+  if (node$has_na) formula <- sprintf("Select(test == test, %s, test)", formula)
+  logical <- is_logical_node(operands$yes@node) && is_logical_node(operands$no@node)
+  elementwise(formula, operands, logical = logical)
+}
+
+without_na <- function(x, instead) elementwise("Select(x == x, x, b)", list(x = x, b = instead))
+
 is.na.kreduce_tensor <- function(x) elementwise("a != a", list(a = x), logical = TRUE)
 
-# pmin() and its like ask this first, and would go on to treat the tensor as one number.
+# base::pmin() and its like ask this first, and would go on to treat the tensor as one number.
 anyNA.kreduce_tensor <- function(x, recursive = FALSE) {
   fail("unsupported", "this needs the entries of a lazy tensor: reduce it, or use as.array()")
 }

@@ -2,8 +2,7 @@
 
 # R's quotient goes with its remainder: 1 %/% 0.1 is 9, though 1 / 0.1 rounds to 10.
 binary_formulas <- c(
-  "+" = "a + b", "-" = "a - b", "*" = "a * b", "/" = "a / b", "^" = "Powf(a, b)",
-  "%%" = "Mod(a, b, 0)",
+  "+" = "a + b", "-" = "a - b", "*" = "a * b", "/" = "a / b",
   "%/%" = "q = Round((a - Mod(a, b, 0)) / b, 0); Select(q == q, q, Floor(a / b))"
 )
 
@@ -16,39 +15,74 @@ unary_formulas <- c(
 )
 
 # The result keeps the names of the components.
-elementwise <- function(formula, operands, logical = FALSE) {
-  result <- combine(formula, operands)
-  node <- result@node
-  node$labels <- Find(Negate(is.null), lapply(node$operands, `[[`, "labels"))
-  node$logical <- logical
-  result
+elementwise <- function(formula, operands, logical = FALSE, complex = NA) {
+  combine(formula, operands, complex = complex, keeps_names = TRUE, logical = logical)
 }
 
 apply_operator <- function(name, formulas, operands) {
-  if (!name %in% names(formulas)) fail("unsupported", "lazy tensors do not have ", name)
-  elementwise(formulas[[name]], operands)
+  formula <- formulas[name]
+  if (is.na(formula)) fail("unsupported", "lazy tensors do not have ", name)
+  combine(formula[[1]], operands, keeps_names = TRUE)
 }
 
 # These go into the formula and are no parameters, since the library makes a constant power faster.
-is_usual_exponent <- function(x) is_number(x) && !is.object(x) && abs(x) <= 12 && is_whole(2 * x)
+usual_exponents <- seq(-12, 12, 0.5)
+
+# A power of integers is a double in R. Dividing makes it one here, so that it cannot wrap.
+power_formulas <- list(
+  real = sprintf("Powf(a, %g)", usual_exponents),
+  integer = sprintf("Powf(a / 1, %g)", usual_exponents)
+)
+
+power <- function(base, exponent) {
+  if (is_complex_tensor(base)) return(complex_power(base, exponent))
+  is_plain <- is.numeric(exponent) && length(exponent) == 1 && !is.object(exponent)
+  at <- if (is_plain) match(exponent, usual_exponents) else NA
+  if (is.na(at)) return(elementwise("Powf(a, b)", list(a = base, b = exponent)))
+  elementwise(power_formulas[[1 + any(base@node$integer)]][at], list(a = base))
+}
+
+# Beside exact integers a whole number is one too, so that ids of 64 bits keep their digits. A
+# factor must be of an integer type for that, since a product may wrap.
+as_operand <- function(x, other, operator) {
+  is_exact <- any(other@node$integer) && operator != "/" && (
+    inherits(x, "integer64") || (is_whole(x) && x != 0 && (is.integer(x) || operator != "*"))
+  )
+  name <- "an operand"
+  new_variable(check_parameter(x, name), "Pm", name, constant = TRUE, integer = is_exact)
+}
+
+# The library's remainder of integers by 0 is 0, where R's is NA.
+remainder <- function(operands) {
+  divisor <- operands$b@node
+  may_be_zero <- isTRUE(divisor$integer) && (is.null(divisor$value) || 0 %in% divisor$value)
+  elementwise(if (may_be_zero) "Select(b != 0, Mod(a, b, 0), b / b)" else "Mod(a, b, 0)", operands)
+}
 
 # R sets this in the methods of a group.
 utils::globalVariables(".Generic")
 
 Ops.kreduce_tensor <- function(e1, e2) {
-  if (.Generic == "!") return(compare("a == 0", list(a = e1)))
-  if (missing(e2)) return(apply_operator(.Generic, unary_formulas, list(a = e1)))
-  operands <- list(a = e1, b = e2)
-  if (.Generic %in% comparisons) return(compare(paste("a", .Generic, "b"), operands))
-  if (.Generic == "&") return(connect("&", operands))
-  if (.Generic == "|") return(or_or_dot(operands))
-  if (.Generic == "^" && is_usual_exponent(e2)) {
-    return(elementwise(sprintf("Powf(a, %g)", e2), list(a = e1)))
+  if (missing(e2)) {
+    if (.Generic == "!") return(compare("a == 0", list(a = e1)))
+    return(elementwise(unary_formulas[[.Generic]], list(a = e1), complex = any(e1@node$complex)))
   }
-  apply_operator(.Generic, binary_formulas, operands)
+  if (.Generic == "^") return(power(e1, e2))
+  if (!is_tensor(e1)) e1 <- as_operand(e1, e2, .Generic)
+  if (!is_tensor(e2)) e2 <- as_operand(e2, e1, .Generic)
+  if (any(e1@node$complex, e2@node$complex)) return(complex_arithmetic(.Generic, e1, e2))
+  operands <- list(a = e1, b = e2)
+  switch(.Generic,
+    "<" = , "<=" = , ">" = , ">=" = , "==" = , "!=" = compare(paste("a", .Generic, "b"), operands),
+    "%%" = remainder(operands),
+    "&" = connect("&", operands),
+    "|" = or_or_dot(operands),
+    apply_operator(.Generic, binary_formulas, operands)
+  )
 }
 
 Math.kreduce_tensor <- function(x, ...) {
+  if (any(x@node$complex)) return(complex_function(.Generic, x))
   if (.Generic == "round") return(round_tensor(x, ...))
   if (.Generic == "log" && ...length() > 0) return(log_tensor(x, ...))
   if (.Generic == "sign") return(elementwise(keeping_na("Sign(a)", list(a = x)), list(a = x)))
@@ -75,57 +109,4 @@ round_tensor <- function(x, digits = 0) {
 
 mean.kreduce_tensor <- function(x, ...) {
   fail("unsupported", "lazy tensors do not have mean: divide a sum by its number of terms")
-}
-
-square <- function(x) elementwise("Square(x)", list(x = x))
-
-rsqrt <- function(x) elementwise("Rsqrt(x)", list(x = x))
-
-relu <- function(x) elementwise("ReLU(x)", list(x = x))
-
-# Clamp passes over a bound that is NaN.
-clamp <- function(x, a, b) {
-  operands <- Map(as_tensor, list(x = x, a = a, b = b), c("x", "a", "b"))
-  has_na <- node_of(operands$a)$has_na || node_of(operands$b)$has_na
-  guarded <- "Select(a == a, Select(b == b, Clamp(x, a, b), b), a)"
-  elementwise(if (has_na) guarded else "Clamp(x, a, b)", operands)
-}
-
-sqnorm2 <- function(x) combine("SqNorm2(x)", list(x = x))
-
-norm2 <- function(x) combine("Norm2(x)", list(x = x))
-
-sqdist <- function(x, y) combine("SqDist(x, y)", list(x = x, y = y))
-
-weightedsqdist <- function(x, y, s) combine("WeightedSqDist(s, x, y)", list(x = x, y = y, s = s))
-
-concat <- function(x, y) {
-  result <- combine("Concat(x, y)", list(x = x, y = y), by_name = FALSE)
-  node <- result@node
-  node$logical <- all(vapply(node$operands, is_logical_node, NA))
-  result
-}
-
-components <- function(x, from, to = from) {
-  width <- node_of(x)$width
-  from <- check_whole(from, "from")
-  to <- check_whole(to, "to")
-  if (from < 1 || to < from || to > width) {
-    fail("argument", "cannot take components ", from, " to ", to, " of ", width)
-  }
-  take_components(x, from:to)
-}
-
-take_components <- function(x, chosen) {
-  joined <- function(places) {
-    count <- length(places)
-    if (all(diff(places) == 1)) return(sprintf("Extract(x, %d, %d)", places[1] - 1L, count))
-    half <- seq_len(count %/% 2)
-    sprintf("Concat(%s, %s)", joined(places[half]), joined(places[-half]))
-  }
-  result <- combine(joined(chosen), list(x = x))
-  node <- result@node
-  node$labels <- if (length(chosen) > 1) node_of(x)$labels[chosen]
-  node$logical <- is_logical_node(node_of(x))
-  result
 }

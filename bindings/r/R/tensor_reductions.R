@@ -1,18 +1,35 @@
 # Reductions of lazy tensors, and their gradients.
 
-# Also gives the options of the call, which the weight may add to.
+# These reductions are linear in the part that may be complex.
+complex_reductions <- list(
+  x = c("Sum", "Dense", "Diagonal"), weight = c("SumSoftMaxWeight", "SoftMax")
+)
+
+# Also gives the options of the call, which the weight may add to, and whether it is complex.
 prepare_call <- function(x, reduction, index, k, weight, options) {
   k <- if (is.null(k)) 0L else check_whole(k, "k")
-  if (!is.null(weight)) weight <- as_tensor(weight, "weight")
-  whole <- if (is.null(weight)) x else combine("Sum(x) * Sum(w)", list(x = x, w = weight))
-  call <- prepare_reduction(x, check_string(reduction, "reduction"), axis_of(index), k, weight)
-  call$options <- options_of(whole, options)
+  check_string(reduction, "reduction")
+  complex <- any(node_of(x)$complex)
+  if (complex && !reduction %in% complex_reductions$x) refuse_complex(reduction)
+  whole <- x
+  if (!is.null(weight)) {
+    weight <- as_tensor(weight, "weight")
+    complex <- any(weight@node$complex)
+    if (complex && !reduction %in% complex_reductions$weight) refuse_complex(reduction)
+    whole <- combine("Sum(x) * Sum(w)", list(x = x, w = weight), complex = FALSE)
+  }
+  options <- options_of(whole, options)
+  sizes <- if (is_unsorted(options[["ranges"]])) c(whole@node$rows, whole@node$columns)
+  call <- prepare_reduction(x, reduction, axis_of(index), k, weight, sizes)
+  call$options <- options
+  call$complex <- complex
   call
 }
 
 lazy_reduce <- function(x, reduction, index, k = NULL, weight = NULL, ...) {
   call <- prepare_call(x, reduction, index, k, weight, list(...))
-  run_plan(call$plan, call$inputs, call$options)
+  result <- run_plan(call$plan, call$inputs, call$options)
+  if (call$complex) from_parts(result) else result
 }
 
 # Without an index, these work across the components of each pair, and stay lazy.
@@ -25,14 +42,18 @@ inner_formulas <- c(
 reduce_or_combine <- function(reduction, x, index = NA, ...) {
   if (!is_absent(index)) return(lazy_reduce(x, reduction, index, ...))
   if (...length() > 0) fail("argument", "options need an index to reduce over, \"i\" or \"j\"")
+  if (reduction == "Sum" && any(x@node$complex)) return(complex_sum(x))
+  if (reduction == "ArgMin" || reduction == "ArgMax") note_index_base()
   combine(inner_formulas[[reduction]], list(x = x))
 }
 
 Summary.kreduce_tensor <- function(..., na.rm = FALSE) { # nolint: object_name_linter.
   reduction <- switch(.Generic, sum = "Sum", min = "Min", max = "Max")
   if (is.null(reduction)) fail("unsupported", "lazy tensors do not have ", .Generic)
-  if (!isFALSE(na.rm)) fail("unsupported", "na.rm is not available: drop the rows with NA first")
-  reduce_or_combine(reduction, ...)
+  if (isFALSE(na.rm)) return(reduce_or_combine(reduction, ...))
+  check_flag(na.rm, "na.rm")
+  neutral <- c(Sum = 0, Min = Inf, Max = -Inf)[[reduction]]
+  (function(x, ...) reduce_or_combine(reduction, without_na(x, neutral), ...))(...)
 }
 
 argmin <- function(x, index = NA, ...) UseMethod("argmin")
@@ -79,20 +100,30 @@ sumsoftmaxweight.kreduce_tensor <- function(x, index, weight, ...) {
   lazy_reduce(x, "SumSoftMaxWeight", index, weight = weight, ...)
 }
 
-grad <- function(x, gradin, opstr, var, index, k = NULL, weight = NULL, ...) {
+# rkeops calls the tensor `f`.
+grad <- function(x = f, gradin, opstr, var, index, k = NULL, weight = NULL, ..., f) {
   call <- prepare_call(x, opstr, index, k, weight, list(...))
-  # A variable is two inputs where it occurs both as it is and transposed.
-  positions <- which(vapply(call$nodes, identical, NA, node_of(var, "var")))
-  if (length(positions) == 0) {
-    fail("argument", "var must be a result of Vi(), Vj() or Pm() that x was built from")
-  }
+  variables <- if (is.list(var)) var else list(var)
+  positions <- lapply(variables, function(variable) {
+    (if (is.numeric(variable)) rkeops_position else input_positions)(call, variable)
+  })
+  wanted <- unique(unlist(positions, use.names = FALSE))
+  plan <- remembered(list(call$recipe, wanted), function() derive_plan(call$plan, wanted))
+  found <- run_plan(plan, c(call$inputs, list(as_cotangent(gradin, call$complex))), call$options)
+  if (!is.list(found)) found <- list(found)
+  gradients <- lapply(positions, function(at) variable_gradient(call, at, found[match(at, wanted)]))
+  if (is.list(var)) gradients else gradients[[1]]
+}
+
+as_cotangent <- function(gradin, complex) {
   if (is_tensor(gradin)) {
-    gradin <- node_of(gradin)$value
-    if (is.null(gradin)) fail("argument", "gradin must be an array, or a result of Vi() or Vj()")
+    node <- node_of(gradin)
+    if (is.null(node$value) || isTRUE(node$integer)) {
+      fail("argument", "gradin must be an array, or a result of Vi() or Vj()")
+    }
+    gradin <- if (isTRUE(node$complex)) from_parts(node$value) else node$value
   }
-  inputs <- c(call$inputs, list(as_doubles(gradin, "gradin")))
-  Reduce(`+`, lapply(positions, function(position) {
-    plan <- remembered(list(call$recipe, position), function() derive_plan(call$plan, position))
-    run_plan(plan, inputs, call$options)
-  }))
+  if (!complex) return(as_doubles(gradin, "gradin"))
+  gradin <- as_complex(gradin, "gradin")
+  to_parts(if (length(dim(gradin)) < 2) matrix(gradin) else gradin)
 }

@@ -1,13 +1,16 @@
 \name{keops_grad}
 \alias{keops_grad}
 \alias{keops_jvp}
+\alias{keops_saving}
 \title{Derivatives of a Kernel}
 \description{
 \code{keops_grad} gives the reverse derivative of a kernel, and \code{keops_jvp} the forward one.
+\code{keops_saving} gives a kernel whose derivatives need not repeat its pass over the pairs.
 }
 \usage{
 keops_grad(operator, var)
 keops_jvp(operator, var)
+keops_saving(operator)
 }
 \arguments{
 \item{operator}{A result of \code{\link{keops_kernel}} or \code{\link{keops_grad}}.}
@@ -22,6 +25,9 @@ values.
 
 In several inputs the result is a named list of gradients, which share their passes over the pairs.
 The reverse derivative of that kernel takes a cotangent for each.
+
+The kernel from \code{keops_saving} gives a list: its \code{values}, then what it saved. Its derivatives take
+the saved arrays, without their names, between the inputs and the cotangent or tangent.
 }
 \examples{
 x <- matrix(runif(15), 5)

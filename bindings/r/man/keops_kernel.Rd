@@ -8,12 +8,12 @@ compiled when it is first called.
 }
 \usage{
 keops_kernel(formula, args = character(), reduction = NULL, index = "j",
-             k = NULL, weight = NULL)
+             k = NULL, weight = NULL, sum_scheme = "auto")
 }
 \arguments{
 \item{formula}{A string in the formula language, whose operators \code{kreduce_list("operators")}
   lists. It may name its own reduction, as in \code{"Sum_Reduction(f, 1)"}, where 1 reduces over j and
-  0 over i. Then leave out the last four arguments.}
+  0 over i. Then leave out \code{reduction}, \code{index}, \code{k} and \code{weight}.}
 \item{args}{The inputs in order: \code{"x=Vi(3)"} has a row of 3 numbers for each i,
   \code{"y=Vj(3)"} one for each j, and \code{"g=Pm(1)"} is a parameter.
   \code{"A=Vij(1)"} has a number for each pair, \code{"T=Table(2)"} has the rows that \code{Lookup} picks,
@@ -22,11 +22,12 @@ keops_kernel(formula, args = character(), reduction = NULL, index = "j",
 \item{index}{The index to reduce over, \code{"i"} or \code{"j"}.}
 \item{k}{How many terms the \code{KMin} and \code{KMax} families keep.}
 \item{weight}{The formula that weights an exponential reduction, or gives the values of \code{"Where"}.}
+\item{sum_scheme}{Accepted for \link{rkeops}, also as the third argument, and without effect.}
 }
 \value{
 A \code{function(input, inner_dim = "col", ...)}. \code{input} is a list of arrays, matched to \code{args}
 by name and then in order. With \code{inner_dim = "row"} the points of each input are its columns.
-The rest are \link{kreduce-options}.
+The rest are \link{kreduce-options}. Without \code{input}, it gives its \code{formula} and \code{args}.
 
 It returns a matrix with a row for each value of the index that is left: of doubles, of integer
 indices, or both as \code{list(values, indices)}. Batch dimensions come before the rows.

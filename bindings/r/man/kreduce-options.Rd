@@ -4,6 +4,10 @@
 \description{
 Reductions and solvers take these by name. A lazy tensor can also carry them: see
 \code{\link{lazy_options}}. \code{kreduce_list("options")} gives the library's own descriptions and defaults.
+
+\code{options(kreduce.NAME = )} changes the default of \code{precision}, \code{prune}, \code{tolerance},
+\code{accuracy}, \code{instruction_set} or \code{progress}. \code{\link{kreduce_settings}} changes those of
+\code{devices}, \code{threads} and \code{memory_budget}.
 }
 \section{Every call}{
 \describe{

@@ -46,6 +46,7 @@ lazy_reduce(x, reduction, index, k = NULL, weight = NULL, ...)
 \details{
 \code{logsumexp} is the logarithm of the sum of \code{exp(x) * weight}, and \code{sumsoftmaxweight} is that
 sum over the sum of \code{exp(x)}. Neither overflows. Of equal terms the lowest index wins.
+\code{sum}, \code{min} and \code{max} take \code{na.rm}.
 }
 \value{
 A matrix of values or of integer indices, or both as \code{list(values, indices)}. An index is \code{NA}

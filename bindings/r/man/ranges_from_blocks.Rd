@@ -25,14 +25,19 @@ ranges_arrays(ranges)
 \item{slices_i}{For each block, how many intervals of j it and those before it meet.}
 \item{redranges_j}{Those intervals, block after block.}
 \item{ranges_j, slices_j, redranges_i}{The same for reductions over i. They are worked out unless given.}
-\item{labels_i, labels_j}{Ascending whole numbers, or sorted factors with the same levels. Points of
-  equal label are paired.}
+\item{labels_i, labels_j}{Numbers, strings or factors, in any order. Points of equal label are paired.}
 \item{blocks_i, blocks_j}{Intervals of i and of j.}
 \item{mask}{A logical matrix that says which of them meet.}
 \item{x, y}{Points, to be sorted into cubic cells.}
 \item{cell_size}{The side of a cell.}
 \item{radius}{Every pair within this distance is kept, and some that lie further.}
 \item{ranges}{A result of the other functions.}
+}
+\details{
+Where the points of a group do not lie together, a call sorts a copy of its inputs, and gives results and
+indices in the order of the originals. A bound kernel, a kernel whose formula reads \code{IndexI()} or
+\code{IndexJ()}, \code{keops_saving} and \code{keops_solve_grad} take the points as they lie. That is slower,
+and is an error beyond 1e7 intervals.
 }
 \value{
 Ranges, which serve both indices and derivatives. \code{ranges_from_grid} gives

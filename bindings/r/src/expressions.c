@@ -3,12 +3,6 @@
 
 #include "glue.h"
 
-/* The places in the list that describe_graph() makes in R. */
-enum { GRAPH_KINDS, GRAPH_WIDTHS, GRAPH_NUMBERS, GRAPH_FORMULAS, GRAPH_OPERANDS, GRAPH_ROOTS };
-
-/* The kinds of node that follow the three categories of variable. */
-enum { KIND_NUMBER = KR_CATEGORY_PARAMETER + 1, KIND_FORMULA };
-
 typedef struct {
   int kind;
   int width;
@@ -26,13 +20,14 @@ static graph_node read_node(SEXP graph, R_xlen_t at) {
   SEXP operands = VECTOR_ELT(VECTOR_ELT(graph, GRAPH_OPERANDS), at);
   SEXP names = Rf_getAttrib(operands, R_NamesSymbol);
   const int count = Rf_length(names);
+  const int kind = INTEGER_ELT(VECTOR_ELT(graph, GRAPH_KINDS), at);
   const graph_node node = {
-      .kind = INTEGER_ELT(VECTOR_ELT(graph, GRAPH_KINDS), at),
+      .kind = kind,
       .width = INTEGER_ELT(VECTOR_ELT(graph, GRAPH_WIDTHS), at),
-      .number = REAL_ELT(VECTOR_ELT(graph, GRAPH_NUMBERS), at),
+      .number = kind == NODE_NUMBER ? REAL_ELT(VECTOR_ELT(graph, GRAPH_NUMBERS), at) : 0,
       .formula = Rf_translateCharUTF8(STRING_ELT(VECTOR_ELT(graph, GRAPH_FORMULAS), at)),
       .n_operands = count,
-      .places = INTEGER_RO(operands),
+      .places = count > 0 ? INTEGER_RO(operands) : NULL,
       .names = (const char**)R_alloc((size_t)count, sizeof(char*)),
       .operands = (int64_t*)R_alloc((size_t)count, sizeof(int64_t))};
   for (int k = 0; k < count; ++k) node.names[k] = Rf_translateCharUTF8(STRING_ELT(names, k));
@@ -41,11 +36,14 @@ static graph_node read_node(SEXP graph, R_xlen_t at) {
 
 static void add_node(kr_expression* expression, graph_node* nodes, R_xlen_t at, kr_error** error) {
   graph_node* node = &nodes[at];
-  if (node->kind == KIND_FORMULA) {
+  if (node->kind == NODE_FORMULA) {
     for (int k = 0; k < node->n_operands; ++k) node->operands[k] = nodes[node->places[k] - 1].id;
     kr_expression_formula(expression, node->formula, node->names, node->operands, node->n_operands,
                           &node->id, error);
-  } else if (node->kind == KIND_NUMBER) {
+  } else if (node->kind == NODE_INDEX_I || node->kind == NODE_INDEX_J) {
+    const char* name = node->kind == NODE_INDEX_I ? "IndexI" : "IndexJ";
+    kr_expression_apply(expression, name, NULL, 0, &node->id, error);
+  } else if (node->kind == NODE_NUMBER) {
     kr_expression_constant(expression, node->number, &node->id, error);
   } else {
     kr_expression_variable(expression, NULL, node->kind, node->width, &node->id, error);

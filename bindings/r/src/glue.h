@@ -89,6 +89,14 @@ const kr_model* model_of(SEXP handle);
 /* One buffer for each input of the plan: all of `bits`, or all of 64 if the data needs that. */
 kr_buffer* plan_inputs(const kr_plan* plan, SEXP inputs, int bits, bool points_in_columns);
 
+/* ---- graph.c and expressions.c ---- */
+
+/* The places in the list that describes a graph. R fills in the numbers, if it has any. */
+enum { GRAPH_KINDS, GRAPH_WIDTHS, GRAPH_FORMULAS, GRAPH_OPERANDS, GRAPH_ROOTS, GRAPH_NUMBERS };
+
+/* The kind of a variable is its category. R/tensor_graph.R has these others too. */
+enum { NODE_FORMULA = -1, NODE_NUMBER = -2, NODE_INDEX_I = -3, NODE_INDEX_J = -4 };
+
 /* ---- where.c ---- */
 
 /* Runs a plan of Where. The list of its arrays has the attribute "columns". */
@@ -97,10 +105,14 @@ SEXP plan_list(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
 
 /* ---- Entry points ---- */
 
+SEXP tensor_create(SEXP blank, SEXP fields);
+SEXP graph_sort(SEXP roots);
 SEXP graph_text(SEXP graph);
 
 SEXP plan_create(SEXP formula, SEXP aliases, SEXP reduction, SEXP axis, SEXP k, SEXP formula2);
 SEXP plan_derive(SEXP plan, SEXP inputs, SEXP forward);
+SEXP plan_saving(SEXP plan);
+SEXP plan_keeps_i(SEXP plan);
 SEXP plan_bind(SEXP plan, SEXP positions, SEXP values, SEXP points_in_columns, SEXP settings);
 SEXP plan_bound_memory(SEXP plan);
 SEXP plan_variables(SEXP plan);

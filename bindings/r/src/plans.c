@@ -24,6 +24,11 @@ static void own_bound_plan(SEXP handle, kr_plan* plan, kr_error* error) {
   raise_error(error);
 }
 
+static void own_derived_plan(SEXP handle, SEXP origin, kr_plan* plan, kr_error* error) {
+  const bool is_bound = TYPEOF(R_ExternalPtrProtected(origin)) == RAWSXP;
+  (is_bound ? own_bound_plan : own_plan)(handle, plan, error);
+}
+
 SEXP plan_create(SEXP formula, SEXP aliases, SEXP reduction, SEXP axis, SEXP k, SEXP formula2) {
   SEXP handle = PROTECT(new_handle(PLAN));
   kr_plan* plan = NULL;
@@ -47,8 +52,17 @@ SEXP plan_derive(SEXP plan, SEXP inputs, SEXP forward) {
   } else {
     kr_plan_gradients(plan_of(plan), numbers, count, &derivative, &error);
   }
-  (TYPEOF(R_ExternalPtrProtected(plan)) == RAWSXP ? own_bound_plan : own_plan)(handle, derivative,
-                                                                               error);
+  own_derived_plan(handle, plan, derivative, error);
+  UNPROTECT(1);
+  return handle;
+}
+
+SEXP plan_saving(SEXP plan) {
+  SEXP handle = PROTECT(new_handle(PLAN));
+  kr_plan* saving = NULL;
+  kr_error* error = NULL;
+  kr_plan_saving(plan_of(plan), &saving, &error);
+  own_derived_plan(handle, plan, saving, error);
   UNPROTECT(1);
   return handle;
 }
@@ -92,6 +106,19 @@ SEXP plan_variables(SEXP plan) {
   return result;
 }
 
+/* The library takes 64 bits, and 0 for NA. */
+static kr_buffer saved_indices(SEXP indices) {
+  kr_buffer buffer = exact_buffer(indices, AS_COLUMN);
+  const int* narrow = INTEGER_RO(indices);
+  int64_t* wide = (int64_t*)R_alloc((size_t)XLENGTH(indices), sizeof(int64_t));
+  for (R_xlen_t at = 0; at < XLENGTH(indices); ++at) {
+    wide[at] = narrow[at] == NA_INTEGER ? 0 : narrow[at];
+  }
+  buffer.data = wide;
+  buffer.dtype_bits = 64;
+  return buffer;
+}
+
 /* `numbers` says which inputs of the plan these are, unless it is NULL. */
 static kr_buffer* input_buffers(const kr_plan* plan, SEXP inputs, const int64_t* numbers,
                                 bool points_in_columns) {
@@ -100,6 +127,10 @@ static kr_buffer* input_buffers(const kr_plan* plan, SEXP inputs, const int64_t*
     SEXP input = VECTOR_ELT(inputs, at);
     const variable declared = variable_of(plan, numbers == NULL ? at : numbers[at]);
     const int32_t category = declared.category & ~KR_CATEGORY_INTEGER;
+    if (category == KR_CATEGORY_INDICES) {
+      buffers[at] = saved_indices(input);
+      continue;
+    }
     const vector_rank rank = category == KR_CATEGORY_PARAMETER ? AS_VECTOR : AS_COLUMN;
     const int ndim = Rf_length(Rf_getAttrib(input, R_DimSymbol));
     buffers[at] =
@@ -172,6 +203,26 @@ static outputs describe_outputs(const kr_plan* plan, const kr_buffer* inputs, in
     buffers[at] = describe(code, bits, ndim, shape);
   }
   return (outputs){count, buffers};
+}
+
+/* Whether a plan that is no derivative gives a row for each i. A formula may name its own axis, so
+ * this asks for the shape of the result on 4 x 7 pairs. Where has one offset more than its rows. */
+SEXP plan_keeps_i(SEXP plan) {
+  const kr_plan* program = plan_of(plan);
+  const int64_t count = count_of(kr_plan_input_count, program);
+  kr_buffer* inputs = (kr_buffer*)R_alloc((size_t)count + 1, sizeof(kr_buffer));
+  bool has_i = false;
+  for (int64_t at = 0; at < count; ++at) {
+    const variable input = variable_of(program, at);
+    const int32_t category = input.category & ~KR_CATEGORY_INTEGER;
+    const int64_t shape[] = {4, category == KR_CATEGORY_I ? 4 : 7, input.dim};
+    has_i = has_i || category == KR_CATEGORY_I || category == KR_CATEGORY_IJ;
+    const int ndim = category == KR_CATEGORY_IJ ? 3 : 2 - (category == KR_CATEGORY_PARAMETER);
+    const int code = category == input.category ? KR_DTYPE_FLOAT : KR_DTYPE_INT;
+    inputs[at] = describe(code, 64, ndim, shape + 3 - ndim);
+  }
+  const int64_t rows = describe_outputs(program, inputs, count).buffers[0].shape[0];
+  return Rf_ScalarLogical(rows < 7 && (rows >= 4 || !has_i));
 }
 
 /* An index is NA where there is no term, or where the term's value is itself unknown. */

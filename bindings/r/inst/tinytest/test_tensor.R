@@ -5,11 +5,6 @@ y_j <- LazyTensor(y, "j")
 d_ij <- sum((x_i - y_j)^2)
 k_ij <- exp(-0.5 * d_ij)
 
-# The package masks nothing that R attaches.
-attached <- c("base", "stats", "utils", "graphics", "grDevices", "methods")
-theirs <- unlist(lapply(attached, getNamespaceExports))
-expect_equal(intersect(ls("package:kreduce"), theirs), character())
-
 # As a matrix.
 left <- random(4, 7)
 expect_equal(k_ij %*% b, gaussian %*% b)
@@ -64,9 +59,11 @@ calls <- expression(
   round(a), round(a, 1), sqrt(abs(a)), exp(a), expm1(a), log(a + 3), log(a + 3, 5), log1p(abs(a)),
   log2(a + 3), log10(a + 3), cos(a), sin(a), tan(a), acos(a / 3), asin(a / 3), atan(a), cosh(a),
   sinh(a), tanh(a), a < b | a > 1, (a > 0) & (b > 0), !(a < 0 & b < 0) | FALSE, xor(a > 0, b > 0),
-  a & b, b > 0 | a, a > 1 | NA, is.na(a), (a / a > 0) | (b < 0), sign(a / a)
+  a & b, b > 0 | a, a > 1 | NA, is.na(a), (a / a > 0) | (b < 0), sign(a / a),
+  pmin(a, b), pmax(a, 0, b), pmin(a, b, na.rm = TRUE), pmax(b, a, na.rm = TRUE), atan2(a, b),
+  atan2(x = a, 1), ifelse(a > 0, a, b), ifelse(b > 0, 1, NA), ifelse(is.na(a), 0, a), Re(a), Mod(a)
 )
-lazy <- as.array(Reduce(concat, lapply(calls, eval, list(a = Vi(u), b = Vj(v)))))
+lazy <- as.array(Reduce(concat, lapply(calls, eval, list(a = Vi(u), b = Vj(v)), environment())))
 for (k in seq_along(calls)) {
   expected <- eval(calls[[k]], list(a = matrix(u, 7, 3), b = matrix(v, 7, 3, byrow = TRUE))) + 0
   expect_equal(lazy[, , k], expected, info = deparse(calls[[k]]))
@@ -103,7 +100,7 @@ expect_equal(as.matrix(Vi(x > 0.5) | Vj(y > 0.5)), (x > 0.5) %*% t(y > 0.5))
 expect_equal(as.matrix((x_i > 0.5) | y_j), (x > 0.5) %*% t(y))
 expect_equal(as.matrix(Vi(x[, 1]) | Vj(w)), outer(x[, 1], w))
 expect_equal((d_ij < 9)[c(1, NA), 2], c(1, NA))
-expect_error(pmin(d_ij, 1), class = "kreduce_unsupported_error")
+expect_error(base::pmin(d_ij, 1), class = "kreduce_unsupported_error")
 expect_error(mean(d_ij), class = "kreduce_unsupported_error")
 
 z <- x_i - y_j
@@ -187,7 +184,6 @@ expect_error(k_ij[8, 1], "out of bounds")
 expect_error(k_ij[1], "two subscripts")
 expect_error(as.matrix(z), "as.array")
 expect_error(gamma(k_ij), "gamma", class = "kreduce_unsupported_error")
-expect_error(sum(k_ij, "j", na.rm = TRUE), "na.rm")
 expect_error(max(k_ij, 0), "\"i\" or \"j\"")
 expect_error(lazy_formula("a * Vi(0, 1)", a = 1), class = "kreduce_formula_error")
 expect_error(lazy_formula("Grad(a * a, a)", a = x_i), "a third argument")
