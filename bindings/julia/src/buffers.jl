@@ -35,6 +35,9 @@ struct View
     strides::Vector{Int64}
 end
 
+# Stands for the host, where a place for new memory is asked for.
+const HOST = View(nothing, C_NULL, nothing, Bool, [], [])
+
 # ccall roots what cconvert returns, and so everything that the buffers point to.
 struct Descriptors
     buffers::Vector{Buffer}
@@ -67,7 +70,7 @@ function is_strided(@nospecialize(array))
     array isa Array && return true
     if array isa DenseArray && !(pointer(array) isa Ptr)
         throw(ArgumentError("a $(typeof(array)) is not in the CPU's memory: " *
-                            "pass unsafe_wrap(DeviceArray{T}, pointer, size) for it"))
+                            "pass unsafe_wrap(DeviceArray{T}, pointer, size) for it, or extend KReduce.borrow"))
     end
     array isa Union{Adjoint{<:Real},Transpose{<:Real},PermutedDimsArray} && return is_strided(parent(array))
     array isa SubArray && return is_strided(parent(array)) &&
@@ -98,6 +101,7 @@ function input_view(@nospecialize(value), T::DataType, name::String)::View
     value isa Plain && eltype(value) === T && return plain_view(value)
     (value isa Union{Float32,Float64} || value isa Int && abs(value) < 2^53) && T <: AbstractFloat &&
         return plain_view(fill!(Vector{T}(undef, 1), value))
+    value = borrowed(value)
     value isa DeviceArray && return device_view(value)
     check_real(value, name)
     T <: AbstractFloat && check_float64_holds(value, name)
@@ -130,12 +134,15 @@ end
 
 function output_view(@nospecialize(array), name::String)::View
     array isa Plain && return plain_view(array)
+    array = borrowed(array)
     array isa DeviceArray && return device_view(array)
     array isa AbstractArray && is_element(eltype(array)) && is_strided(array) ||
         throw(ArgumentError("$name must be a strided array of floats or of Int64, " *
                             "but is a $(typeof(array))"))
     return view_in_place(array)
 end
+
+is_vector(@nospecialize(value)) = value isa Union{AbstractVector,DeviceArray{<:Any,1}}
 
 # A vector stands for a matrix with one row: one number for each point.
 function as_points(view::View)

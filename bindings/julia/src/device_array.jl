@@ -90,8 +90,51 @@ function transfer!(@nospecialize(to), @nospecialize(from))
     return to
 end
 
-device_view(@nospecialize(array::DeviceArray)) =
-    View(array, array.pointer, array.gpu, eltype(array), Int64[array.size...], Int64[array.strides...])
+"""
+    KReduce.borrow(array) -> DeviceArray or nothing
 
-allocate(T::DataType, size::Vector{Int64}, gpu::Union{Int32,Nothing}) =
-    gpu === nothing ? Array{T}(undef, size...) : DeviceArray{T}(undef, (size...,); device="cuda:$gpu")
+Add a method to pass another package's GPU arrays straight to kreduce, as the extension for CUDA.jl does.
+It finishes the work that is pending on `array`, and describes it with `unsafe_wrap`. Results on that GPU are
+then made by `similar(array, T, size)`. It is asked about each `DenseArray` but Base's own, and about views of those.
+"""
+borrow(@nospecialize(array)) = nothing
+
+# Marks the owner of a DeviceArray that stands for another package's array.
+struct Lender
+    array::AbstractArray
+end
+
+# Whether `borrow` is asked about this type.
+function may_be_lent(@nospecialize(A))
+    A <: Union{Adjoint,Transpose,SubArray,Slices} && return may_be_lent(fieldtype(A, :parent))
+    return A <: DenseArray && !(A <: Array)
+end
+
+# The DeviceArray that stands for `value`, or else `value`.
+function borrowed(@nospecialize(value))
+    value isa AbstractArray && may_be_lent(typeof(value)) || return value
+    is_transposed = value isa Union{Adjoint{<:Real},Transpose{<:Real}}
+    array = is_transposed ? parent(value) : value
+    device = borrow(array)
+    device === nothing && return value
+    size, strides = device.size, device.strides
+    if is_transposed
+        size, strides = ndims(array) == 1 ? ((1, size...), (1, strides...)) : (reverse(size), reverse(strides))
+    end
+    return DeviceArray{eltype(device),length(size)}(device.pointer, device.gpu, size, strides, Lender(value))
+end
+
+function device_view(@nospecialize(array::DeviceArray))
+    owner = array.owner isa Lender ? array.owner.array : array
+    return View(owner, array.pointer, array.gpu, eltype(array), Int64[array.size...], Int64[array.strides...])
+end
+
+# A new array on the device of `home`, and from the package that it is from.
+function allocate(T::DataType, size::Vector{Int64}, home::View)
+    home.gpu === nothing && return Array{T}(undef, size...)
+    home.owner isa AbstractArray && return similar(home.owner, T, (size...,))
+    return DeviceArray{T}(undef, (size...,); device="cuda:$(home.gpu)")
+end
+
+own_copy(@nospecialize(value)) =
+    value isa DeviceArray ? DeviceArray(value, "cuda:$(value.gpu)") : value isa AbstractArray ? Array(value) : value

@@ -12,9 +12,9 @@ The constructor applies any other operator of the formula language, as in `Formu
 arguments are formulas, numbers and lists of integers, and mean what they do in a formula string.
 """
 mutable struct Formula
-    const head::String  # an operator, or the name of a variable
+    const head::String  # an operator, the name of a variable, or a text
     const arguments::Vector  # formulas, numbers and lists of integers
-    const category::Symbol  # one of CATEGORIES for a variable, and otherwise :operator
+    const category::Symbol  # one of CATEGORIES for a variable, and otherwise :operator or :text
     const dim::Int  # of a variable
 
     Formula(operator::Symbol, @nospecialize(arguments...)) =
@@ -22,9 +22,13 @@ mutable struct Formula
 
     global variable(name::Symbol, category::Symbol, dim::Integer) =
         new(ascii_name(name), Any[], category, dim)
+
+    # A formula string in which the names stand for the arguments.
+    global text_formula(text::String, names::Vector{String}, arguments::Vector{Formula}) =
+        new(text, append!(Any[names], arguments), :text, 0)
 end
 
-is_variable(formula::Formula) = formula.category !== :operator
+is_variable(formula::Formula) = !(formula.category in (:operator, :text))
 
 # The formula language has ASCII names only, and Julia's users write σ.
 function ascii_name(name::Symbol)
@@ -32,8 +36,9 @@ function ascii_name(name::Symbol)
     return join(isascii(c) && c != '!' ? string(c) : "_u$(string(UInt32(c); base=16))_" for c in String(name))
 end
 
-julia_name(name::Symbol) =
-    Symbol(replace(String(name), r"_u[0-9a-f]{2,5}_" => code -> Char(parse(UInt32, code[3:end-1]; base=16))))
+julia_names(text::String) = !occursin("_u", text) ? text :
+    replace(text, r"_u[0-9a-f]{2,5}_" => code -> Char(parse(UInt32, code[3:end-1]; base=16)))
+julia_name(name::Symbol) = Symbol(julia_names(String(name)))
 
 function operand(@nospecialize(value))
     value isa Formula && return value
@@ -43,41 +48,62 @@ function operand(@nospecialize(value))
     return Float64(value)
 end
 
+function declared(name::Symbol, category::Symbol, dim::Integer; integer::Bool=false, complex::Bool=false)
+    integer && complex && throw(ArgumentError("$name cannot be both integer and complex"))
+    complex && return ComplexFormula(variable(name, category, 2dim))
+    return variable(name, integer ? Symbol(:Int, category) : category, dim)
+end
+
 """
-    Vi(name::Symbol, dim=1; integer=false) -> Formula
+    Vi(name::Symbol, dim=1; integer=false, complex=false)
 
 A variable with `dim` components for each row point `i`. Its array is `dim×M`. With `integer` it holds
-integers, which stay exact in 64 bits until they meet a float.
+integers, which stay exact in 64 bits until they meet a float. With `complex` it is a
+[`ComplexFormula`](@ref).
 """
-Vi(name::Symbol, dim::Integer=1; integer::Bool=false) = variable(name, integer ? :IntVi : :Vi, dim)
+Vi(name::Symbol, dim::Integer=1; kind...) = declared(name, :Vi, dim; kind...)
 
 """
-    Vj(name::Symbol, dim=1; integer=false) -> Formula
+    Vj(name::Symbol, dim=1; integer=false, complex=false)
 
 A variable with `dim` components for each column point `j`. Its array is `dim×N`.
 """
-Vj(name::Symbol, dim::Integer=1; integer::Bool=false) = variable(name, integer ? :IntVj : :Vj, dim)
+Vj(name::Symbol, dim::Integer=1; kind...) = declared(name, :Vj, dim; kind...)
 
 """
-    KReduce.Vij(name::Symbol, dim=1; integer=false) -> Formula
+    KReduce.Vij(name::Symbol, dim=1; integer=false, complex=false)
 
 A variable with `dim` components for each pair. Its array is `dim×N×M`, as the result of `:Dense` is.
 """
-Vij(name::Symbol, dim::Integer=1; integer::Bool=false) = variable(name, integer ? :IntVij : :Vij, dim)
+Vij(name::Symbol, dim::Integer=1; kind...) = declared(name, :Vij, dim; kind...)
 
 """
     KReduce.Table(name::Symbol, dim=1) -> Formula
 
-A table, whose array is `dim×K`. `Formula(:Lookup, table, k)` is its column `k + 1`, or NaN if it has none.
+A table, whose array is `dim×K`. For an integer formula `k`, `table[k]` is its column `k`, or NaN if it has none.
 """
 Table(name::Symbol, dim::Integer=1) = variable(name, :Table, dim)
 
 """
-    Pm(name::Symbol, dim=1; integer=false) -> Formula
+    Pm(name::Symbol, dim=1; integer=false, complex=false)
 
 A parameter, the same for all pairs. Its value is a vector of length `dim`, or a number.
 """
-Pm(name::Symbol, dim::Integer=1; integer::Bool=false) = variable(name, integer ? :IntPm : :Pm, dim)
+Pm(name::Symbol, dim::Integer=1; kind...) = declared(name, :Pm, dim; kind...)
+
+"""
+    KReduce.IndexI() -> Formula
+
+The pair's own `i`, counted from 1, as an integer.
+"""
+IndexI() = Formula(:IndexI)
+
+"""
+    KReduce.IndexJ() -> Formula
+
+The pair's own `j`, counted from 1, as an integer.
+"""
+IndexJ() = Formula(:IndexJ)
 
 """
     sqdist(f::Formula, g::Formula) -> Formula
@@ -137,12 +163,18 @@ Base.sum(transform, f::Formula) = sum(transform(f))
 Base.argmin(f::Formula) = Formula(:ArgMin, f) + 1
 Base.argmax(f::Formula) = Formula(:ArgMax, f) + 1
 Base.vcat(f::Formula, rest::Operand...) = foldl((f, g) -> Formula(:Concat, f, g), rest; init=f)
-Base.getindex(f::Formula, place::Integer) = Formula(:Elem, f, place - 1)
+Base.getindex(f::Formula, place::Integer) = Formula(:Elem, f, first(checked(place:place, dimension(f))) - 1)
 Base.getindex(f::Formula, places::AbstractUnitRange{<:Integer}) =
-    Formula(:Extract, f, first(places) - 1, length(places))
+    Formula(:Extract, f, first(checked(places, dimension(f))) - 1, length(places))
+Base.getindex(table::Formula, column::Formula) = Formula(:Lookup, table, column - 1)
+Base.lastindex(f::Formula) = dimension(f)
 LinearAlgebra.dot(f::Formula, g::Formula) = Formula(:Scalprod, f, g)
 LinearAlgebra.cross(f::Formula, g::Formula) = Formula(:Cross, f, g)
 LinearAlgebra.normalize(f::Formula) = Formula(:Normalize, f)
+
+# The library would count from 0 in its message.
+checked(places::AbstractUnitRange, dim::Int) = !isempty(places) && places ⊆ 1:dim ? places :
+    throw(KReduceError(:formula, "a formula with components 1:$dim has no [$(length(places) == 1 ? places[1] : places)]"))
 
 function LinearAlgebra.norm(f::Formula, p::Real=2)
     p >= 1 || throw(ArgumentError("the norm of a formula needs p ≥ 1, not $p"))

@@ -1,6 +1,6 @@
 # Describes formulas to the library's expression builder, which checks them and writes their text.
 
-const FormulaOrText = Union{Formula,AbstractString}
+const FormulaOrText = Union{AnyFormula,AbstractString}
 
 # Release 0.1.0 serialised the arguments as a vector of formulas and text.
 function arguments_of(node::Formula)
@@ -51,9 +51,16 @@ function variable_id(expression::Ptr{Cvoid}, variable::Formula, added::Vector{Pa
 end
 
 function add_operator(expression::Ptr{Cvoid}, node::Formula, ids::IdDict{Formula,Int64})
+    node.category === :text && return add_text(expression, node, ids)
     arguments = Int64[a isa Formula ? ids[a] : add_literal(expression, a) for a in arguments_of(node)]
     return @result kr_expression_apply(expression::Ptr{Cvoid}, node.head::Cstring, arguments::Ptr{Int64},
                                        length(arguments)::Int64)::Int64
+end
+
+function add_text(expression::Ptr{Cvoid}, node::Formula, ids::IdDict{Formula,Int64})
+    names, arguments = arguments_of(node)[1]::Vector{String}, Int64[ids[a] for a in arguments_of(node)[2:end]]
+    return @result kr_expression_formula(expression::Ptr{Cvoid}, node.head::Cstring, names::Ptr{Cstring},
+                                         arguments::Ptr{Int64}, length(arguments)::Int64)::Int64
 end
 
 function add_literal(expression::Ptr{Cvoid}, @nospecialize(value))
@@ -65,9 +72,8 @@ function add_literal(expression::Ptr{Cvoid}, @nospecialize(value))
                                          C_NULL::Ptr{Cvoid}, 0::Int64)::Int64
 end
 
-# The text of each of one or two roots. The second may use the names that the first defines. `nodes` has
-# all that they depend on, each after its arguments, and its variables in the order of the inputs.
-function formula_texts(roots::Vector{Formula}, nodes::Vector{Formula})
+# Gives `call(kr_expression, ids)`. Each of `nodes` comes after its arguments, and the variables in the order of the inputs.
+function with_expression(@nospecialize(call), nodes::Vector{Formula})
     expression = @result kr_expression_create()::Ptr{Cvoid}
     try
         ids, variables = IdDict{Formula,Int64}(), Pair{Signature,Int64}[]
@@ -75,14 +81,28 @@ function formula_texts(roots::Vector{Formula}, nodes::Vector{Formula})
             ids[node] = is_variable(node) ? variable_id(expression, node, variables) :
                         add_operator(expression, node, ids)
         end
+        return call(expression, ids)
+    finally
+        @ccall library.kr_expression_destroy(expression::Ptr{Cvoid})::Cvoid
+    end
+end
+
+# The text of each of one or two roots. The second may use the names that the first defines.
+function formula_texts(roots::Vector{Formula}, nodes::Vector{Formula})
+    return with_expression(nodes) do expression, ids
         weight = length(roots) > 1 ? ids[roots[2]] : 0
         formula, formula2 = Ref{Cstring}(), Ref{Cstring}()
         @call kr_expression_text(expression::Ptr{Cvoid}, ids[roots[1]]::Int64, weight::Int64,
                                  formula::Ref{Cstring}, C_NULL::Ptr{Cstring}, formula2::Ref{Cstring})
-        return weight == 0 ? [take_text(formula[])] : [take_text(formula[]), take_text(formula2[])]
-    finally
-        @ccall library.kr_expression_destroy(expression::Ptr{Cvoid})::Cvoid
-    end
+        weight == 0 ? [take_text(formula[])] : [take_text(formula[]), take_text(formula2[])]
+    end::Vector{String}
+end
+
+function dimension(formula::Formula)
+    is_variable(formula) && return formula.dim
+    return with_expression(nodes_of([formula])) do expression, ids
+        @result kr_expression_dim(expression::Ptr{Cvoid}, ids[formula]::Int64)::Int64
+    end::Int64
 end
 
 function Base.show(io::IO, formula::Formula)
@@ -96,9 +116,17 @@ function Base.show(io::IO, formula::Formula)
 end
 
 # The formula, the aliases and the second formula, as kr_plan_create takes them.
-function write_recipe(@nospecialize(formula), @nospecialize(aliases), @nospecialize(formula2))
+function write_recipe(formula, aliases, formula2)
+    @nospecialize
+    return write_real_recipe(real_form(formula), Any[real_form(a) for a in alias_list(aliases)], real_form(formula2))
+end
+
+function alias_list(@nospecialize(aliases))
     aliases isa AbstractSet && throw(ArgumentError("aliases give the order of the inputs, which a set lacks"))
-    listed = aliases === nothing ? Any[] : aliases isa FormulaOrText ? Any[aliases] : Any[aliases...]
+    return aliases === nothing ? Any[] : aliases isa FormulaOrText ? Any[aliases] : Any[aliases...]
+end
+
+function write_real_recipe(@nospecialize(formula), listed::Vector{Any}, @nospecialize(formula2))
     declarations = String[alias_text(alias) for alias in listed]
     roots = Formula[f for f in Any[formula, formula2] if f isa Formula]
     inputs, nodes = Formula[alias for alias in listed if alias isa Formula], nodes_of(roots)
@@ -120,8 +148,24 @@ function alias_text(@nospecialize(alias))
     throw(ArgumentError("each alias must be a string or a variable, not $(repr(alias))"))
 end
 
-# Multiplies the last expression of a formula, after any named subexpressions.
-function times(formula::String, factor::String)
+# Puts the last expression of a formula in brackets after `before`. Named subexpressions stay in front.
+function enclosed(before::String, formula::String, after::String="")
     cut = something(findlast(';', formula), 0)
-    return "$(formula[1:cut])$factor * ($(formula[cut+1:end]))"
+    return "$(formula[1:cut])$before($(formula[cut+1:end])$after)"
+end
+
+const DECLARATION = r"\b(?:Var|V[ijxy]|Vij|Pm|Table)\s*\(\s*(\d+)\s*,[^()]*\)"
+
+# A formula string of a plan with these inputs, with a formula in the place of each that is used.
+function substituted(text::String, inputs::Vector, arguments::Vector{Union{Formula,Nothing}})
+    names, formulas = String[], Formula[]
+    for (position, argument) in enumerate(arguments)
+        argument === nothing && continue
+        for name in (String(inputs[position].name::Symbol), "_input$(position - 1)")
+            '(' in name && continue  # It was declared without a name.
+            push!(names, name)
+            push!(formulas, argument)
+        end
+    end
+    return text_formula(replace(text, DECLARATION => s"_input\1"), names, formulas)
 end

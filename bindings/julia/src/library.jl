@@ -22,14 +22,16 @@ const STATUSES = (:argument, :formula, :shape, :dtype, :ranges, :option, :limit,
                   :device, :format, :unsupported, :internal, :nonlinear, :not_finite, :indefinite,
                   :dependency, :not_converged)
 
+const LANGUAGE_JULIA = Int32(2)
+
 function take_error(number::Int32, error::Ptr{Cvoid})
-    message = unsafe_string(@ccall library.kr_error_message(error::Ptr{Cvoid})::Cstring)
+    names = text_or_null(get(task_local_storage(), :kreduce_names, nothing))  # ours for the arguments of this call
+    message = unsafe_string(@ccall library.kr_error_reword(error::Ptr{Cvoid}, LANGUAGE_JULIA::Int32, names::Cstring)::Cstring)
     @ccall library.kr_error_free(error::Ptr{Cvoid})::Cvoid
     status = get(STATUSES, number, :unknown)
+    status === :formula || (message = julia_names(message))  # That one points at a place in its text.
     status in (:argument, :dtype, :option) && return ArgumentError(message)
-    status == :shape || return KReduceError(status, message)
-    return DimensionMismatch(message * "\nA shape in brackets is a Julia size in reverse: " *
-                             "[M, D] is a D×M matrix, with one point in each column.")
+    return status === :shape ? DimensionMismatch(message) : KReduceError(status, message)
 end
 
 # `@call kr_name(argument::Type, ...)` appends the kr_error** argument, and throws on failure.

@@ -1,4 +1,4 @@
-# Fitted models: what they hold, their predictions, and saving them. The fits are in fits.jl.
+# Fitted models: what they hold, and saving them. See also fits.jl and predictions.jl.
 
 struct SavedModel
     bytes::Vector{UInt8}
@@ -16,42 +16,64 @@ restore(saved::SavedModel) =
     @result kr_model_from_bytes(saved.bytes::Ptr{UInt8}, length(saved.bytes)::Int64)::Ptr{Cvoid}
 destroy(::Type{SavedModel}, model::Ptr{Cvoid}) = @ccall library.kr_model_destroy(model::Ptr{Cvoid})::Cvoid
 
+"""
+    KReduce.Model
+
+A [`GaussianProcess`](@ref) or a [`NystromRidge`](@ref). `read(file, KReduce.Model)` reads either.
+"""
 abstract type Model end
 
 """
-    GaussianProcess([kernel::Kernel,] x, y; noise, fixed=(), standardize, rng, options...)
+    GaussianProcess([kernel::Kernel,] x, y; noise, fixed=(), bounds=(), trend, standardize, rng, options...)
 
 Fits a Gaussian process to the points `x` (`D×N`) and the targets `y` (a vector, or `T×N`). It maximises
 the marginal likelihood over the kernel's parameters and the `noise` variance, except those that `fixed`
 names. A named kernel is multiplied by the parameter `variance`. The targets are centred and scaled
 unless `standardize=false`, but all that is given or read is in the data's units.
 
+- `noise` is one variance, or one for each point. Add `fixed=:noise` if it is known.
+- `bounds` keeps parameters within ranges, as in `bounds=(; scale=(0.1, 2), noise=(1e-3, nothing))`.
+- `trend` is `:constant` or `:linear`, for a mean that is fitted with its uncertainty.
+
 The options are those of [`solve`](@ref), and `fit_iterations`, `method`, `probes` and `seed`, which is
-drawn from `rng` unless it is given. The field `report` tells how the fit went, and one that stops short
-gives a warning. See also [`predict`](@ref), [`mean_and_variance`](@ref) and [`KReduce.parameters`](@ref).
+drawn from `rng` unless it is given. The field `report` tells how the fit went, and one that stops short or
+ends on a bound gives a warning. See also [`predict`](@ref), [`mean_and_variance`](@ref),
+[`mean_and_covariance`](@ref), `rand` and [`KReduce.parameters`](@ref).
 
-`write(file, model)` saves a model in a form that `read(file, GaussianProcess)` reads in every later
-release, without its report.
+`write(file, model)` saves a model, without its report. `read(file, GaussianProcess)` reads that in every later
+release, as do the other languages.
 """
-struct GaussianProcess <: Model
-    handle::Handle{SavedModel}
-    report::Union{NamedTuple,Nothing}
-end
+abstract type GaussianProcess <: Model end
 
 """
-    NystromRidge([kernel::Kernel,] x, y; centers, penalty, rng, options...)
+    NystromRidge([kernel::Kernel,] x, y; centers, penalty, weights, rng, options...)
 
 Fits Nystrom kernel ridge regression, which minimises `|Knm a - y|² / N + penalty a'Kmm a`, to the points
 `x` (`D×N`) and the targets `y` (a vector, or `T×N`). `centers` is a `D×m` matrix, or how many of the
-points to draw with `rng`, or with the option `seed`. The library chooses whatever is left out, and the
-kernel's parameters from the data. The other options are `standardize` and those of [`solve`](@ref).
+points to draw with `rng`, or with the option `seed`. Point `i` counts `weights[i]` times. The library chooses
+whatever is left out, and the kernel's parameters from the data. The other options are `standardize` and
+those of [`solve`](@ref).
 
 It has a `report`, and works with [`predict`](@ref), `write` and `read`, as a [`GaussianProcess`](@ref) does.
 """
-struct NystromRidge <: Model
-    handle::Handle{SavedModel}
-    report::Union{NamedTuple,Nothing}
+abstract type NystromRidge <: Model end
+
+# The parameter is the type of a prediction on the host.
+for (name, kind) in ((:TypedGaussianProcess, :GaussianProcess), (:TypedNystromRidge, :NystromRidge))
+    @eval struct $name{Prediction} <: $kind
+        handle::Handle{SavedModel}
+        report::Union{NamedTuple,Nothing}
+    end
+    @eval prediction_type(::$name{Prediction}) where {Prediction} = Prediction
 end
+
+function model_of(handle::Handle{SavedModel}, @nospecialize(report::Union{NamedTuple,Nothing}))
+    (; T, targets) = model_sizes(handle)
+    type = first(describe(handle)) == "gp" ? TypedGaussianProcess : TypedNystromRidge
+    return type{Array{T,targets == 1 ? 1 : 2}}(handle, report)
+end
+
+handle_of(@nospecialize(model::Model)) = model.handle::Handle{SavedModel}
 
 # The model's kind, and its arrays by name, which live as long as the handle.
 function describe(handle::Handle{SavedModel})
@@ -68,8 +90,7 @@ function describe(handle::Handle{SavedModel})
 end
 
 # The element type, the dimension of the points, their number and the number of targets.
-function model_sizes(model::Model)
-    handle = model.handle
+function model_sizes(handle::Handle{SavedModel})
     buffers = Dict(last(describe(handle)))
     points, weights = buffers["points"], buffers["weights"]
     T = element_type(points.dtype_code, points.dtype_bits)
@@ -82,13 +103,13 @@ end
 
 Copies of the arrays that make up a fitted model, such as `"points"` and `"weights"`, as they are stored.
 """
-function model_arrays(model::Model)
-    handle = model.handle
+function model_arrays(@nospecialize(model::Model))
+    handle = handle_of(model)
     GC.@preserve handle Dict{String,Array}(name => copy_of(buffer) for (name, buffer) in last(describe(handle)))
 end
 
-function estimate(model::Model, name::String)
-    handle = model.handle
+function estimate(@nospecialize(model::Model), name::String)
+    handle = handle_of(model)
     GC.@preserve handle copy_of(@result kr_model_estimate(handle::Ptr{Cvoid}, name::Cstring)::Buffer)
 end
 
@@ -100,8 +121,8 @@ number_or_array(values::Array) = length(values) == 1 ? only(values) : values
 The values of the kernel's parameters in a fitted model, and the `noise` of a Gaussian process, in the
 data's units. One that differs between targets is a matrix, with a column for each.
 """
-function parameters(model::Model)
-    _, arrays = describe(model.handle)
+function parameters(@nospecialize(model::Model))
+    _, arrays = describe(handle_of(model))
     names = String[name for (name, _) in arrays if name == "noise" || startswith(name, "parameter.")]
     return (; (julia_name(Symbol(chopprefix(name, "parameter."))) => number_or_array(estimate(model, name))
                for name in names)...)
@@ -113,7 +134,7 @@ end
 One for each of the model's points: a vector for one target, and otherwise `T×m`. A prediction is the
 [`intercept`](@ref) plus the sum of the kernel at each point times its coefficient.
 """
-function coefficients(model::Model)
+function coefficients(@nospecialize(model::Model))
     values = estimate(model, "coefficients")
     return size(values, 1) == 1 ? vec(values) : values
 end
@@ -123,51 +144,56 @@ end
 
 The constant that goes with the [`coefficients`](@ref): a number for one target, and otherwise a vector.
 """
-intercept(model::Model) = number_or_array(estimate(model, "intercept"))
+intercept(@nospecialize(model::Model)) = number_or_array(estimate(model, "intercept"))
 
-function prediction(model::Model, @nospecialize(x), with_variance::Bool, options::Options)
-    (; T, targets) = model_sizes(model)
-    points = as_points(input_view(x, float_type(Any[x], T), "x"))
-    size = targets == 1 ? [last(points.size)] : [targets, last(points.size)]
-    result() = as_points(output_view(allocate(T, size, points.gpu), "out"))
-    mean, variance = result(), with_variance ? result() : C_NULL
-    report = reported(options) do pointer, report
-        @call kr_model_predict(model.handle::Ptr{Cvoid}, points::Ptr{Buffer}, mean::Ptr{Buffer},
-                               variance::Ptr{Buffer}, pointer::Ptr{Cvoid}, report::Ref{Ptr{Cvoid}})
-    end
-    warn_if_short(report, "prediction")
-    return with_variance ? (mean.owner, variance.owner) : mean.owner
+"""
+    KReduce.trend(model::GaussianProcess) -> (; level, slopes, origin, level_error, slope_errors)
+
+The mean that the option `trend` fitted, `level + slopes' * (x - origin)`, and the standard errors. The `slopes`
+and `origin` of a constant trend are `nothing`. With several targets, `slopes` has a column for each.
+"""
+function trend(@nospecialize(model::GaussianProcess))
+    arrays = model_arrays(model)
+    haskey(arrays, "trend") || throw(ArgumentError("only a fit with trend=:constant or trend=:linear has a trend"))
+    values, errors = estimate(model, "trend"), estimate(model, "trend_error")
+    level(rows) = number_or_array(rows[:, 1])
+    slopes(rows) = size(rows, 2) == 1 ? nothing : size(rows, 1) == 1 ? rows[1, 2:end] : permutedims(rows[:, 2:end])
+    return (; level=level(values), slopes=slopes(values), origin=get(arrays, "trend_origin", nothing),
+            level_error=level(errors), slope_errors=slopes(errors))
 end
 
 """
-    predict(model, x; options...)
+    Kernel(model; target=1)
 
-The predictions of a [`GaussianProcess`](@ref) or a [`NystromRidge`](@ref) at the points `x` (`D×M`): a
-vector for one target, and otherwise `T×M`.
+The kernel of a fitted model, as a formula with the values that were found for this target.
 """
-predict(model::Model, @nospecialize(x); options...) = prediction(model, x, false, solver_options(options))
+function Kernel(@nospecialize(model::Model); target::Integer=1)
+    handle, pointer = handle_of(model), Ref(C_NULL)
+    target in 1:model_sizes(handle).targets || throw(ArgumentError("the model has no target $target"))
+    plan = GC.@preserve handle begin
+        @call kr_model_describe(handle::Ptr{Cvoid}, C_NULL::Ptr{Cvoid}, pointer::Ref{Ptr{Cvoid}}, C_NULL::Ptr{Cvoid})
+        Plan(Handle(save(SavedPlan, pointer[])))
+    end
+    formula = substituted(formula_of(plan), plan.inputs, Union{Formula,Nothing}[variable(input) for input in plan.inputs])
+    values = Parameters()
+    for input in plan.inputs[3:end]
+        found = estimate(model, "parameter.$(input.name)")
+        push!(values, julia_name(input.name) => number_or_array(found[:, min(target, size(found, 2))]))
+    end
+    return FormulaKernel(formula, values)
+end
 
-"""
-    mean_and_variance(model::GaussianProcess, x; options...) -> (mean, variance)
+Base.write(io::IO, @nospecialize(model::Model)) = write(io, handle_of(model).saved.bytes)
 
-The predictions at `x`, and the variance of the function there, which does not include the noise.
-"""
-mean_and_variance(model::GaussianProcess, @nospecialize(x); options...) =
-    prediction(model, x, true, solver_options(options))
-
-Base.write(io::IO, model::Model) = write(io, model.handle.saved.bytes)
-
-function Base.read(io::IO, type::Union{Type{GaussianProcess},Type{NystromRidge}})
-    handle = Handle{SavedModel}(restore(SavedModel(read(io))))
-    kind = first(describe(handle))
-    kind == (type === GaussianProcess ? "gp" : "nystrom") ||
-        throw(KReduceError(:format, "the saved model is of kind \"$kind\", not a $(nameof(type))"))
-    return type(handle, nothing)
+function Base.read(io::IO, type::Type{<:Model})
+    model = model_of(Handle{SavedModel}(restore(SavedModel(read(io)))), nothing)
+    model isa type || throw(KReduceError(:format, "the saved model is a $(nameof(supertype(typeof(model)))), not a $(nameof(type))"))
+    return model::type
 end
 
 function Base.show(io::IO, model::Model)
-    (; dim, count) = model_sizes(model)
+    (; dim, count) = model_sizes(handle_of(model))
     settings = join((", $name=$(sprint(show, value; context=(:compact => true, :limit => true)))"
                      for (name, value) in pairs(parameters(model))))
-    print(io, nameof(typeof(model)), "(", count, " points in ", dim, "-D", settings, ")")
+    print(io, nameof(supertype(typeof(model))), "(", count, " points in ", dim, "-D", settings, ")")
 end

@@ -45,21 +45,22 @@ end
 # Gives `call(kr_options)`. Options whose value is `nothing` keep their defaults.
 function with_options(@nospecialize(call), values::Options)
     haskey(values, :index_base) && throw(ArgumentError("index_base is always 1 in Julia"))
-    watch = Watch(get(values, :progress, nothing), nothing)
-    watch.report === nothing || applicable(watch.report, 1.0) ||
-        throw(ArgumentError("progress must be a function of the share that is done"))
+    defaults = get(task_local_storage(), :kreduce_defaults, nothing)
+    defaults === nothing || (values = merge(defaults::Options, filter(option -> last(option) !== nothing, values)))
+    watch = Watch(reporter(get(values, :progress, nothing)), nothing)
     options = @result kr_options_create()::Ptr{Cvoid}
-    result = try
+    try
         set_option(options, "index_base", "1")
         for (name, value) in values
             name === :progress || value === nothing || set_option(options, String(name), option_text(value))
         end
-        watched(call, options, watch)
+        result = watched(call, options, watch)
+        watch.report === nothing || watch.report(1.0)
+        return result
     finally
         @ccall library.kr_options_destroy(options::Ptr{Cvoid})::Cvoid
+        watch.report isa ProgressBar && finish(watch.report)
     end
-    watch.report === nothing || watch.report(1.0)
-    return result
 end
 
 function watched(@nospecialize(call), options::Ptr{Cvoid}, watch::Watch)
@@ -77,4 +78,16 @@ function watched(@nospecialize(call), options::Ptr{Cvoid}, watch::Watch)
     end
     watch.exception === nothing || throw(watch.exception)
     return result
+end
+
+"""
+    KReduce.with_defaults(f; options...)
+
+Gives `f()`, during which the calls of this task take these options unless they have their own. That
+reaches calls that another package makes. Other tasks follow [`configure`](@ref).
+"""
+function with_defaults(f; keywords...)
+    defaults = merge(get(task_local_storage(), :kreduce_defaults, Options())::Options, to_options(keywords))
+    with_options(identity, delete!(copy(defaults), :progress))  # so that a bad value is refused now
+    return task_local_storage(f, :kreduce_defaults, defaults)
 end

@@ -107,8 +107,9 @@ Sorts the points into cubic cells, and pairs the cells whose points may lie with
 other. The ranges apply to the sorted points, `x[:, order_x]` and `y[:, order_y]`.
 """
 function grid_ranges(@nospecialize(x), @nospecialize(y=x); cell_size::Real, radius::Real)
-    T = float_type(Any[x, y])
-    points = [as_points(input_view(x, T, "x")), as_points(input_view(y, T, "y"))]
+    arrays = Any[as_array(x, "x"), as_array(y, "y")]
+    T = float_type(arrays)
+    points = [as_points(input_view(arrays[1], T, "x")), as_points(input_view(arrays[2], T, "y"))]
     orders = [Vector{Int64}(undef, last(view.size)) for view in points]
     targets = map(view_in_place, orders)
     ranges = with_options(Options()) do options

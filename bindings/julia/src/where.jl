@@ -25,7 +25,7 @@ Base.iterate(pairs::PairList, n::Int=1) = n > length(pairs) ? nothing : (getfiel
 Base.show(io::IO, pairs::PairList) =
     print(io, "PairList of ", length(pairs.indices), " pairs in ", size(pairs.offsets, 1) - 1, "×", pairs.columns)
 
-lists_pairs(op::Reduction) = (@result kr_where_output_count(op.handle::Ptr{Cvoid})::Int64) > 0
+lists_pairs(plan::Plan) = (@result kr_where_output_count(plan.handle::Ptr{Cvoid})::Int64) > 0
 
 # What a running call shares with its callback.
 mutable struct Allocations
@@ -40,7 +40,7 @@ function allocate_lists(buffers::Ptr{Buffer}, count::Int64, address::Ptr{Cvoid})
         for n in 1:count
             buffer = unsafe_load(buffers, n)
             size = Int64[unsafe_load(buffer.shape, axis) for axis in buffer.ndim:-1:1]
-            push!(made.arrays, allocate(made.layouts[n].eltype, size, made.layouts[n].gpu))
+            push!(made.arrays, allocate(made.layouts[n].eltype, size, made.layouts[n]))
             described = only(Base.cconvert(Ptr{Buffer}, output_view(made.arrays[n], "out")).buffers)
             unsafe_store!(buffers, Buffer(described.data, described.device_type, described.device_id, buffer.ndim,
                                           described.dtype_code, described.dtype_bits, 1, buffer.shape, C_NULL, 0), n)
@@ -54,13 +54,13 @@ function allocate_lists(buffers::Ptr{Buffer}, count::Int64, address::Ptr{Cvoid})
     end
 end
 
-# `plan` is that of `op`, or a bound one. `deciding` has a view for each input of `op`.
-function list_pairs(op::Reduction, plan::Handle, inputs::Vector{View}, deciding::Vector{View}, options::Options)
-    ranges, made, columns = take_ranges!(options), Allocations(output_layouts(op, deciding), Any[], nothing), Ref{Int64}()
+# `handle` is that of `plan`, or of a bound one. `deciding` has a view for each input of `plan`.
+function list_pairs(plan::Plan, handle::Handle, inputs::Vector{View}, deciding::Vector{View}, options::Options)
+    ranges, made, columns = take_ranges!(options), Allocations(output_layouts(plan, deciding), Any[], nothing), Ref{Int64}()
     callback = @cfunction(allocate_lists, Int32, (Ptr{Buffer}, Int64, Ptr{Cvoid}))
     try
         with_options(options) do pointer
-            @call kr_where_run(plan::Ptr{Cvoid}, inputs::Ptr{Buffer}, length(inputs)::Int64,
+            @call kr_where_run(handle::Ptr{Cvoid}, inputs::Ptr{Buffer}, length(inputs)::Int64,
                                ranges::Ptr{Cvoid}, callback::Ptr{Cvoid}, made::Ref{Allocations},
                                columns::Ref{Int64}, pointer::Ptr{Cvoid})
         end

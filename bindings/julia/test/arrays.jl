@@ -17,9 +17,31 @@ end
     @test agree(product(x, y, trues(2, N), [0.5]), dense_product(x, y, ones(2, N), 0.5))
     @test Reduction("x * y", "x=Vi(1), y=Vj(1)")(1:2, [1, 2, 3]) == [6.0 12.0]
     @test Reduction("Var(2, 1, 0) + Var(0, 1, 1)")([1, 2], nothing, [10]) == [23.0;;]
-    @test fails(() -> product(complex(x), y, b, 1), ArgumentError, "x must hold real numbers")
+    @test fails(() -> product(complex(x), y, b, 1), DimensionMismatch, "x is complex")
     @test fails(() -> product(x, y, b, missing), ArgumentError, "g must hold real numbers")
     @test fails(() -> product(Matrix{BigFloat}(undef, 3, M), y, b, 1), ArgumentError, "BigFloat")
+end
+
+@testset "points may be tuples, vectors or slices" begin
+    tuples, vectors = Tuple.(eachcol(x)), Vector.(eachcol(x))
+    for points in Any[tuples, vectors, Any[tuples...], eachcol(x), eachrow(Matrix(x')), view(tuples, 1:M)]
+        @test agree(product(points, eachcol(y), Tuple.(eachcol(b)), 0.5), expected)
+    end
+    @test pointer(KReduce.as_array(tuples, "x")) == Ptr{Float64}(pointer(tuples))
+    @test KReduce.as_array(eachcol(x), "x") === x
+    @test agree(product([(1, 0.5, 2)], y, b, 0.5), product([1; 0.5; 2;;], y, b, 0.5))
+    @test size(product(Vector{Float64}[], y, b, 0.5)) == size(product(empty(tuples), y, b, 0.5)) == (2, 0)
+    @test bind(product; y=Tuple.(eachcol(y)))(vectors, b, 0.5) == product(x, y, b, 0.5)
+    @test grid_ranges(tuples; cell_size=0.5, radius=0.5).order_x == grid_ranges(x; cell_size=0.5, radius=0.5).order_x
+
+    gradient, seed = vjp(product, :x), ones(2, M)
+    columns = eachcol(gradient(x, y, b, 0.5, seed))
+    @test gradient(tuples, y, b, 0.5, seed)::Vector{NTuple{3,Float64}} == Tuple.(columns)
+    for points in Any[vectors, eachcol(x), eachrow(Matrix(x'))]
+        @test gradient(points, y, b, 0.5, seed) == columns
+    end
+    @test fails(() -> product([[1, 2, 3], [1, 2]], y, b, 1), DimensionMismatch, "x[2] has 2 coordinates, but x[1] has 3")
+    @test fails(() -> product(Any[(1, 2, 3), 4], y, b, 1), ArgumentError, "x[2] must be a tuple or a vector")
 end
 
 @testset "points choose the precision, and parameters follow" begin

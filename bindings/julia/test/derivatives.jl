@@ -47,3 +47,31 @@ end
 @test fails(() -> vjp(product, :z), ArgumentError, "the variables are x, y, b, g")
 @test fails(() -> vjp(product, 0), ArgumentError, "no variable 0")
 @test fails(() -> vjp(Reduction("SqDist(x, y)", POINTS, :ArgMin), :x), :unsupported, "")
+
+@testset "a pullback gives every gradient, and a pushforward sums the changes" begin
+    inputs = (x, y, b, 0.5)
+    result, back = KReduce.pullback(product, inputs...)
+    @test result == product(inputs...) && back(cotangent) == vjp(product, :x, :y, :b, :g)(inputs..., cotangent)
+    @test back(nothing) === (nothing, nothing, nothing, nothing)
+    @test KReduce.pushforward(product, inputs, (nothing, y, nothing, 2.0)) ≈
+          jvp(product, :y)(inputs..., y) + jvp(product, :g)(inputs..., 2.0)
+
+    _, back = KReduce.pullback(vjp(product, :x, :y), inputs..., cotangent)
+    @test back((nothing, y))[4] ≈ vjp(vjp(product, :y), :g)(inputs..., cotangent, y)
+
+    nearest = Reduction("SqDist(x, y) + n", "$POINTS, n=Vj(1):int", :Min_ArgMin)
+    (_, indices), back = KReduce.pullback(nearest, x, y, zeros(Int, N))
+    in_x, _, in_n = back((ones(1, M), nothing))
+    @test in_x ≈ 2 * (x - y[:, vec(indices)]) && in_n === nothing
+end
+
+@testset "saved results give the same derivatives" begin
+    for name in (:LogSumExp, :Min), T in (Float64, Float32)
+        op = Reduction("SqDist(x, y)", POINTS, name)
+        inputs, seed, forward = (T.(x), T.(y)), ones(T, 1, M), KReduce.saving(op)
+        (values, saved...), back = KReduce.pullback(forward, inputs...)
+        wanted = vjp(op, :x)(inputs..., seed)
+        @test values ≈ op(inputs...) && vjp(forward, :x)(inputs..., saved..., seed)::Matrix{T} ≈ wanted
+        @test back((seed,))[1] ≈ wanted
+    end
+end

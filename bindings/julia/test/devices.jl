@@ -35,3 +35,31 @@ isempty(gpus) || @testset "arrays on a GPU" begin
                 "b would lose digits")
     @test fails(() -> product(x, reloaded(y_gpu), b, 1), ArgumentError, "")
 end
+
+# Another package's array, which cannot be indexed from the host.
+struct Foreign{T,N} <: DenseArray{T,N}
+    device::DeviceArray{T,N}
+end
+
+Base.size(array::Foreign) = size(array.device)
+Base.similar(::Foreign, T::Type, size::Dims) = Foreign(DeviceArray{T}(undef, size))
+KReduce.borrow(array::Foreign) = array.device
+
+isempty(gpus) || @testset "a package that extends borrow gets its own arrays back" begin
+    lent, host = array -> Foreign(DeviceArray(array)), array -> Array((array::Foreign).device)
+    wanted = dense_product(x, y, b, 0.5)
+    @test agree(host(product(lent(x), y, lent(Matrix(b'))', 0.5)), wanted)
+    @test agree(host(evaluate!(lent(zeros(2, M)), product, x, eachcol(lent(y)), b, 0.5)), wanted)
+    _, back = KReduce.pullback(product, lent(x), y, b, 0.5)
+    in_x, in_y, _, in_g = back(lent(wanted))
+    @test all((host(in_x), in_y::Matrix, in_g::Float64) .≈ vjp(product, :x, :y, :g)(x, y, b, 0.5, wanted))
+    @test all(array -> array isa Foreign, Reduction("SqDist(x, y) < 0.5", POINTS, :Where)(lent(x), y))
+
+    points, v = lent(x), rand(M)
+    matrix, dense = KernelMatrix(Kernel(:gaussian; scale=0.4), points), gaussian(x, x, 0.4)
+    copyto!(points.device, zeros(3, M))
+    @test agree(host(matrix * lent(v)), dense * v) && agree(host((matrix + I) \ lent(v)), (dense + I) \ v, 1e-7)
+    @test maximum(matrix + matrix') ≈ 2
+    model = NystromRidge(Kernel(:gaussian; scale=0.4), x, v; centers=x)
+    @test agree(host(predict(model, lent(y))), predict(model, y), 1e-9)
+end

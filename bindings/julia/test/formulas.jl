@@ -60,5 +60,6 @@ end
 @test fails(() -> Reduction(X + Y, (X, Vi(:y, 3))), ArgumentError, "uses y=Vj(3)")
 @test fails(() -> Reduction(X + Y, (X, 2Y)), ArgumentError, "must be a string or a variable")
 @test fails(() -> Reduction(X + Y[1:2], (X, Y)), :formula, "dimension 2")
-@test fails(() -> Reduction(X[0], (X,)), :formula, "")
+@test fails(() -> X[0], :formula, "components 1:3 has no [0]") && fails(() -> (X - Y)[2:4], :formula, "no [2:4]")
+@test Reduction((2X)[end], (X,))(x) == 2x[3:3, :]
 @test fails(() -> Vi(Symbol("a, b")), ArgumentError, "not a name")

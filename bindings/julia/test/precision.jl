@@ -41,7 +41,7 @@ const bump = Reduction("Exp(-s * SqDist(x, y)) * b", "x=Vi(3), y=Vj(3), b=Vj(1),
     x, y, b = rand(Float16, 3, 20), rand(Float16, 3, 30), rand(UInt8, 30)
     single = Float32.(x), Float32.(y), Float32.(b)
     expected = bump(single..., 0.3)
-    @test [view.owner for view in KReduce.input_views(bump, Any[x, y, b, 0.3])][1:3] .|> pointer == pointer.([x, y, b])
+    @test [view.owner for view in KReduce.input_views(bump.plan, Any[x, y, b, 0.3])][1:3] .|> pointer == pointer.([x, y, b])
     @test bump(x, y, b, 0.3)::Matrix{Float16} == Float16.(expected)
     @test bump(x, y, Int.(b), [0.3])::Matrix{Float16} == Float16.(expected)
     @test bump(x, single[2], b, 0.3)::Matrix{Float32} == expected
@@ -88,4 +88,6 @@ end
 
     built = Formula(:Lookup, KReduce.Table(:T), Vi(:a; integer=true) - (2^60 + 1))
     @test Reduction(built, "a=Vi(1):int, T=Table(1)")(hashes .+ 1, T) == T[1:2]'
+    table = KReduce.Table(:T)
+    @test Reduction(table[KReduce.IndexI()+1] + 0 * Vi(:a), (Vi(:a), table))(a, T) == T[2:3]'
 end

@@ -50,7 +50,22 @@ endless(progress) = product(many, many, view(many, 1:2, :), 1; progress, prune=f
     end
     @test fetch(Threads.@spawn fails(() -> endless(stop_soon), ErrorException, "enough"))
     @test allequal(threads)
-    @test fails(() -> endless(true), ArgumentError, "progress must be a function")
+    @test fails(() -> endless("yes"), ArgumentError, "progress must be true, false or a function")
+
+    drawn(progress) = mktemp() do path, file
+        redirect_stderr(() -> product(x, y, b, 1; progress), file)
+        read(path, String)
+    end
+    @test occursin(r"\[#{30}\] 100% \d+ s\n$", drawn(true)) && drawn(false) == ""
+end
+
+@testset "defaults reach the calls that leave an option out" begin
+    KReduce.with_defaults(memory_budget=8) do
+        @test fails(() -> product(x, y, b, 1), :memory, "budget")
+        @test agree(product(x, y, b, 1; memory_budget=1e6), dense_product(x, y, b, 1.0))
+    end
+    @test agree(product(x, y, b, 1), dense_product(x, y, b, 1.0))
+    @test fails(() -> KReduce.with_defaults(() -> 0; threads=-1), ArgumentError, "threads")
 end
 
 @testset "Ctrl-C stops a call" begin

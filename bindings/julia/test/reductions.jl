@@ -69,7 +69,7 @@ end
     @test fails(() -> Reduction("x", POINTS; over=:k), ArgumentError, "over must be")
     @test fails(() -> Reduction("x", Set(["x=Vi(3)"])), ArgumentError, "order")
     @test fails(() -> product(x, y, b), ArgumentError, "(x, y, b, g), but 3")
-    @test fails(() -> product(Matrix(x'), y, b, 1), DimensionMismatch, "x has shape [3, 7]")
+    @test fails(() -> product(Matrix(x'), y, b, 1), DimensionMismatch, "x has shape (7, 3)")
     @test fails(() -> product(x, y, b, 1; thread=2), ArgumentError, "thread")
     @test fails(() -> product(x, y, b, 1; index_base=0), ArgumentError, "always 1")
     @test fails(() -> product(x, y, b, 1; memory_budget=8), :memory, "budget")
@@ -80,7 +80,7 @@ end
     expected = dense_product(x, y, b, 0.5)
     original = KReduce.from_text(KReduce.to_text(product))
     copies = Any[reloaded(original), reloaded(reloaded(original)), deepcopy(original)]
-    finalize(original.handle)
+    finalize(original.plan.handle)
     for copy in copies
         @test agree(copy(x, y, b, 0.5), expected)
     end

@@ -7,8 +7,9 @@ using .Support
 # A test runs once, so compiling it would only take time.
 Base.Experimental.@compiler_options compile = min optimize = 0 infer = false
 
-const FILES = ["package", "reductions", "arrays", "precision", "derivatives", "formulas", "ranges", "bound",
-               "where", "kernel_matrix", "solvers", "models", "process", "devices"]
+const FILES = ["package", "reductions", "arrays", "precision", "derivatives", "formulas", "complex", "ranges",
+               "bound", "where", "kernels", "kernel_matrix", "lazy_algebra", "solvers", "models", "posterior",
+               "inference", "saving", "process", "devices", "extensions"]
 
 @testset verbose = true "KReduce" begin
     @testset "$file" for file in (isempty(ARGS) ? FILES : ARGS)

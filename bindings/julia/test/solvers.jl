@@ -57,3 +57,25 @@ end
     @test fails(() -> derivative(ridge; wrt=(:b, :z)), ArgumentError, "no variable z")
     @test fails(() -> derivative(ridge; cotangent=rand(2, 7)), DimensionMismatch, "the cotangent")
 end
+
+@testset "ldiv!, and a solve through Symmetric" begin
+    v, A = rand(60), lazy_gram + 0.1I
+    wanted = (gram + 0.1I) \ v
+    @test agree(ldiv!(A, copy(v)), wanted, 1e-6) && agree(ldiv!(zeros(60, 1), Symmetric(A), v[:, :]), wanted[:, :], 1e-6)
+    @test agree((Symmetric(lazy_gram) + 0.1I) \ v, wanted, 1e-6) && agree(v' / A, wanted', 1e-6)
+    @test agree((lazy_gram + A) \ v, (2gram + 0.1I) \ v, 1e-6)
+    @test fails(() -> ldiv!(zeros(3), A, v), DimensionMismatch, "destination")
+end
+
+@testset "the pullback of a solution" begin
+    arguments, cotangent = (points, points, rand(2, 60), 5.0), rand(2, 60)
+    solution, back = KReduce.pullback(KReduce.solution, product, 0.1, arguments...; unknown=:b)
+    found = solve_vjp(product, arguments...; unknown=:b, alpha=0.1, solution, cotangent)
+    @test solution == solve(product, arguments...; unknown=:b, alpha=0.1).solution
+    @test back(cotangent) == (found.alpha, found.gradient...)
+end
+
+@testset "an error names a solver's options as Julia does" begin
+    @test_throws r"[^_]tolerance" solve(lazy_gram, ones(60); tolerance=-1)
+    @test_throws "prune_tolerance" solve(lazy_gram, ones(60); prune_tolerance=-1)
+end

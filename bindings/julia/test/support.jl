@@ -4,7 +4,7 @@ module Support
 using KReduce, LinearAlgebra, Random, Serialization
 
 export M, N, x, y, b, S, POINTS, product
-export squared_distances, gaussian, dense_product, numeric_gradient, agree, fails, reloaded
+export calls_of, squared_distances, gaussian, dense_product, numeric_gradient, agree, fails, reloaded
 
 const M, N = 7, 11
 const x, y, b = rand(Xoshiro(1), 3, M), rand(Xoshiro(2), 3, N), rand(Xoshiro(3), 2, N)
@@ -52,6 +52,13 @@ function fails(@nospecialize(f), @nospecialize(kind), text::String)
         return true
     end
     return false
+end
+
+# How many times f() runs a plan, which each end by reporting that they are done.
+function calls_of(@nospecialize(f))
+    count = Ref(0)
+    KReduce.with_defaults(f; progress=done -> count[] += done == 1)
+    return count[]
 end
 
 function reloaded(@nospecialize(value))
