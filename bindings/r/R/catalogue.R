@@ -52,6 +52,10 @@ matrix_parameter <- function(x, name, features, dim) {
 }
 
 kernel_matrix <- function(name, x, y = x, scale = 1, ..., degree = NULL) {
+  if (is_covariance(name)) {
+    if (!is.null(degree)) fail("argument", "degree goes with a kernel's name: give it to the part")
+    return(covariance_matrix(name, x, y, list(scale = if (!missing(scale)) scale, ...)))
+  }
   x_i <- if (is_tensor(x)) x else Vi(x)
   dim <- node_of(x_i)$width
   features <- if (is_tensor(x)) node_of(x)$labels else column_names(x)

@@ -1,81 +1,120 @@
 # Exact Gaussian process regression.
 
-gaussian_process <- function(x, ...) UseMethod("gaussian_process")
+gaussian_process <- function(x, ...) UseMethod("gaussian_process", first_argument(x, ...))
 
-gaussian_process.formula <- function(x, data = NULL, ..., noise = NULL, formula = x,
+gaussian_process.formula <- function(x, data = NULL, kernel = NULL, ..., subset = NULL,
+                                     weights = NULL, noise = NULL, formula = x,
                                      na.action = getOption("na.action")) { # nolint.
-  data <- formula_data(formula, data, na.action)
-  omitted <- as.vector(data$omitted)
-  if (length(omitted) > 0 && length(noise) == nrow(data$x) + length(omitted)) {
-    noise <- noise[-omitted]
-  }
-  model <- gaussian_process.default(data$x, data$y, ..., noise = noise)
-  with_formula(model, data, generic_call(match.call(), "gaussian_process"))
+  call <- formula_call(match.call(), "gaussian_process")
+  if (!missing(x) && !missing(formula)) data <- x
+  formula <- stats::as.formula(formula, parent.frame())
+  data <- formula_data(
+    formula, data, in_data(substitute(subset), subset, formula, data),
+    in_data(substitute(weights), weights, formula, data), na.action,
+    in_data(substitute(noise), noise, formula, data)
+  )
+  model <- gaussian_process.default(
+    data$design, data$y, kernel, ..., weights = data$weights, noise = data$noise
+  )
+  with_formula(model, data, call)
 }
 
-gaussian_process.default <- function(x, y, kernel = NULL, ..., scale = NULL, variance = NULL,
-                                     noise = NULL, parameters = list(), per_coordinate = NULL,
-                                     degree = NULL, fixed = character(), standardize = NULL) {
-  x <- as_points(x, "x")
+gaussian_process.default <- function(x, y, kernel = NULL, ..., weights = NULL, scale = NULL,
+                                     variance = NULL, noise = NULL, parameters = list(),
+                                     per_coordinate = NULL, degree = NULL, fixed = character(),
+                                     bounds = list(), trend = NULL, standardize = NULL) {
+  design <- as_design(x, "x")
   y <- as_points(y, "y")
+  weights <- check_weights(weights, NROW(design$x))
   noise <- as.vector(as_optional_doubles(noise, "noise"))
   parameters <- kernel_parameters(parameters, scale = scale, variance = variance)
-  kernel <- regression_kernel("gp", kernel, x, parameters, per_coordinate, degree)
-  options <- list(..., fixed = fixed, standardize = standardize)
-  model <- fit_model("kreduce_gp", kernel, x, y, options, function(settings) {
-    .Call(C_gp_fit, kernel$handle, x, y, kernel$parameters, noise, settings)
+  kernel <- model_kernel("gp", kernel, design, parameters, per_coordinate, degree, bounds)
+  given <- given_names(c(kernel$values, list(noise = noise)))
+  limits <- vapply(kernel$bounds, function(ends) paste(sprintf("%.17g", ends), collapse = ":"), "")
+  options <- list(
+    ..., fixed = union(kernel$fixed, fixed_names(fixed, given)), trend = trend,
+    bounds = sprintf("%s:%s", names(limits), limits), standardize = standardize
+  )
+  sizes <- c(kernel$sizes, noise = 1L) # the noises of all points are fitted by one factor
+  held <- if (isTRUE(options[["fit_iterations"]] == 0)) names(sizes) else options$fixed
+  data <- weighted_data(design$x, y, noise, weights, "noise" %in% held)
+  model <- fit_model("kreduce_gp", kernel, design, y, options, function(settings) {
+    .Call(C_gp_fit, kernel$handle, data$x, data$y, kernel$values, data$noise, settings)
   })
-  # The noises of all points are fitted by one factor.
-  sizes <- c(kernel$sizes, noise = 1L)
-  searched <- if (!isTRUE(options[["fit_iterations"]] == 0)) setdiff(names(sizes), fixed)
-  model$df <- sum(sizes[searched])
+  model$n <- NROW(data$x)
+  model$weights <- weights
+  if (model$n < NROW(y)) model$x <- design$x
+  kept <- c(intersect(held, given), if (length(noise) > 0 && all(noise == 0)) "noise")
+  model$df <- sum(sizes[setdiff(names(sizes), kept)])
   model$call <- generic_call(match.call(), "gaussian_process")
+  warn_if_on_bounds(model, kernel$bounds[setdiff(names(kernel$bounds), held)])
   model
+}
+
+# As for lm, a weight divides the variance of a point's noise, and a point of weight 0 is left out.
+weighted_data <- function(x, y, noise, weights, is_held) {
+  if (is.null(weights)) return(list(x = x, y = y, noise = noise))
+  if (length(noise) > 1) fail("argument", "give weights or a noise for each point, and not both")
+  if (is.null(noise) && is_held) fail("argument", "with weights, a fixed noise needs a value")
+  if (NROW(y) != NROW(x)) fail("shape", "x has ", NROW(x), " rows, but y has ", NROW(y))
+  kept <- weights > 0
+  if (!any(kept)) fail("argument", "weights must not all be 0")
+  list(
+    x = take_points(check_finite(x, "x"), kept), y = take_points(check_finite(y, "y"), kept),
+    noise = c(noise, mean(weights))[1] / weights[kept]
+  )
+}
+
+warn_if_on_bounds <- function(model, bounds) {
+  values <- c(model$parameters, list(noise = model$noise))
+  for (name in names(bounds)) {
+    for (end in bounds[[name]][is.finite(bounds[[name]])]) {
+      if (all(abs(values[[name]] - end) > 1e-5 * abs(end))) next
+      text <- sprintf("%s ended on its bound of %g", name, end)
+      warning(warningCondition(text, class = "kreduce_convergence_warning"))
+    }
+  }
 }
 
 gp_likelihood <- function(x, y, kernel = NULL, ..., noise, scale = NULL, variance = NULL,
                           parameters = list(), degree = NULL, gradient = FALSE) {
-  x <- as_points(x, "x")
+  design <- as_design(x, "x")
   y <- as_points(y, "y")
   noise <- as.vector(as_doubles(noise, "noise"))
   check_flag(gradient, "gradient")
   parameters <- kernel_parameters(parameters, scale = scale, variance = variance)
-  kernel <- regression_kernel(NULL, kernel, x, parameters, NULL, degree)
-  absent <- names(Filter(is.null, kernel$parameters))
-  if (length(absent) > 0) fail("argument", "the kernel needs a value for ", toString(absent))
-  result <- with_settings(solver_options(list(...)), function(settings) {
-    .Call(C_gp_likelihood, kernel$handle, x, y, kernel$parameters, noise, gradient, settings)
+  kernel <- check_all_given(model_kernel(NULL, kernel, design, parameters, NULL, degree))
+  result <- with_regression(list(...), function(settings) {
+    .Call(C_gp_likelihood, kernel$handle, design$x, y, kernel$values, noise, gradient, settings)
   })
   if (gradient) {
-    given <- c(parameters[names(kernel$sizes)], noise = list(noise))
-    result$gradient <- Map(like_parameter, given, result$gradient, list(colnames(x)))
+    given <- c(c(parameters, kernel[["given"]])[names(kernel$sizes)], noise = list(noise))
+    result$gradient <- Map(like_parameter, given, result$gradient, kernel$slots[names(given)])
   }
   report <- read_report(result$report)
   c(result[c("value", if (gradient) "gradient")], report[names(report) != "log_likelihood"])
 }
 
-# A gradient in the order that its parameter was given in.
-like_parameter <- function(given, gradient, features) {
-  if (length(given) == 1) return(gradient)
+# A gradient in the order that its parameter was given in, or else with one value for each column.
+like_parameter <- function(given, gradient, slot) {
+  if (length(gradient) == 1) return(gradient)
   names <- parameter_names(given)
-  if (is_reordering(names, features)) gradient <- gradient[match(names, features)]
+  if (length(given) != length(gradient)) return(stats::setNames(gradient, slot$names))
+  if (is_reordering(names, slot$names)) gradient <- gradient[match(names, slot$names)]
   stats::setNames(gradient, names)
 }
 
-predict.kreduce_gp <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
-                               ...) {
-  x <- if (is.null(newdata)) model_arrays(object)$points else new_points(object, newdata)
-  result <- predict_model(object, x, check_flag(se.fit, "se.fit"), list(...))
-  if (is.null(newdata)) result <- lapply(result, own_predictions, model = object)
-  if (se.fit) list(fit = result$mean, se.fit = sqrt(result$variance)) else result$mean
-}
-
+# As for lm's restricted likelihood, each coefficient of a trend takes away one observation.
 logLik.kreduce_gp <- function(object, ...) {
-  means <- length(model_arrays(object)[["target_mean"]]) # these were estimated too
-  value <- c(object$report[["log_likelihood"]], NA)[1]
-  structure(value, df = object$df + means, nobs = object$n * object$n_targets, class = "logLik")
-}
-
-print.kreduce_gp <- function(x, ...) {
-  print_model(x, "Gaussian process", list(noise = x$noise, "log likelihood" = c(logLik(x))))
+  if (is.null(object[["df"]])) {
+    fail("unsupported", "a model from kreduce_read() has no likelihood: see gp_likelihood()")
+  }
+  arrays <- model_arrays(object)
+  trend <- if (is.null(arrays[["trend"]])) 0 else 1 + sum(arrays$trend_error[-1] != 0)
+  means <- max(trend * object$n_targets, length(arrays[["target_mean"]]))
+  spreads <- max(length(unique(arrays[["target_scale"]])) - 1, 0)
+  structure(
+    c(object$report[["log_likelihood"]], NA)[1], df = object$df + means + spreads,
+    nobs = (object$n - trend) * object$n_targets, class = "logLik"
+  )
 }

@@ -11,14 +11,20 @@ fitted.kreduce_model <- function(object, ...) {
   stats::napredict(object[["na.action"]], checked_field(object, "fitted.values"))
 }
 
-# Without weights, these kinds of residual are the same.
+pearson_residuals <- function(model) {
+  values <- checked_field(model, "residuals")
+  if (is.null(model[["weights"]])) values else values * sqrt(model$weights)
+}
+
 residuals.kreduce_model <- function(object, type = "response", ...) {
   check_choice(type, "type", c("response", "working", "deviance", "pearson"))
-  stats::naresid(object[["na.action"]], checked_field(object, "residuals"))
+  is_weighted <- type %in% c("deviance", "pearson")
+  values <- if (is_weighted) pearson_residuals(object) else checked_field(object, "residuals")
+  stats::naresid(object[["na.action"]], values)
 }
 
 deviance.kreduce_model <- function(object, ...) {
-  squares <- checked_field(object, "residuals")^2
+  squares <- pearson_residuals(object)^2
   if (is.matrix(squares)) colSums(squares) else sum(squares)
 }
 
@@ -28,42 +34,26 @@ df.residual.kreduce_model <- function(object, ...) {
   fail("unsupported", "a kernel model has no residual degrees of freedom: they are not computed")
 }
 
-sigma.kreduce_gp <- function(object, ...) drop(sqrt(checked_field(object, "noise")))
-
-sigma.kreduce_nystrom <- function(object, ...) {
-  fail("unsupported", "ridge regression does not estimate the noise: see residuals()")
+sigma.kreduce_gp <- function(object, ...) {
+  if (is.null(checked_field(object, "weights"))) return(drop(sqrt(object$noise)))
+  stats::setNames(sqrt(unit_noise(object)), object$targets)
 }
 
 variable.names.kreduce_model <- function(object, ...) {
   names_or_numbers(checked_field(object, "features"), object$n_features)
 }
 
-case.names.kreduce_model <- function(object, ...) {
+case.names.kreduce_model <- function(object, full = FALSE, ...) {
   values <- as.matrix(stats::residuals(object))
-  names_or_numbers(rownames(values), nrow(values))
+  names <- names_or_numbers(rownames(values), nrow(values))
+  if (full) names else names[!seq_along(names) %in% which(stats::weights(object) == 0)]
 }
 
 model.matrix.kreduce_model <- function(object, ...) {
-  frame <- stats::model.frame(object)
-  for (name in names(frame)) frame[[name]] <- as_doubles(frame[[name]], name)
-  frame_features(frame)
-}
-
-# The predictions at the points of the fit.
-own_predictions <- function(model, values) {
-  values <- stats::napredict(model[["na.action"]], values)
-  like_targets(model, values)
-}
-
-print_model <- function(model, title, figures) {
-  model_handle(model)
-  shown <- function(x) toString(signif(x, 4), width = 70)
-  figures <- c(model$parameters, figures)
-  writeLines(c(
-    sprintf("%s on %d points in %d dimensions", title, model$n, model$n_features),
-    paste("  kernel:", model$kernel),
-    sprintf("  %s: %s", names(figures), vapply(figures, shown, "")),
-    if (!model$report$converged) paste(" ", model$report$message)
-  ))
-  invisible(model)
+  if (!is.null(object[["terms"]]) && has_targets(object)) {
+    return(frame_design(stats::model.frame(object), object[["coding"]])$x)
+  }
+  x <- own_points(object)
+  if (is.null(x)) fail("unsupported", "the model keeps only its centres: see model_arrays()")
+  `colnames<-`(as.matrix(x), object[["features"]])
 }

@@ -1,65 +1,39 @@
-# What the regression models share: their kernel, their fit, and predictions.
-
-# A named kernel or one from keops_kernel(), with one value or NULL for each of its parameters.
-regression_kernel <- function(kind, kernel, x, parameters, per_coordinate, degree) {
-  check_named(parameters, "kernel's parameters")
-  parameters <- parameters[!vapply(parameters, is.null, NA)]
-  is_named <- is.null(kernel) || is_string(kernel)
-  spread <- if (is_named) intersect(names(parameters), coordinate_parameters())
-  parameters <- Map(parameters, names(parameters), f = function(value, name) {
-    by_name <- name %in% spread || is_reordering(parameter_names(value), colnames(x))
-    matched_parameter(value, if (by_name) colnames(x), name)
-  })
-  if (is_named) {
-    chosen <- choose_kernel(kind, kernel, NCOL(x), lengths(parameters), per_coordinate, degree)
-    plan <- c(new_plan(chosen$formula, chosen$args), label = chosen$name)
-  } else {
-    check(kernel, inherits(kernel, "kreduce_kernel"), "kernel", "a name or a keops_kernel()")
-    plan <- plan_of(kernel)
-  }
-  sizes <- stats::setNames(plan$variables$dim, plan$variables$name)[-(1:2)]
-  unknown <- setdiff(names(parameters), names(sizes))
-  if (length(unknown) > 0) {
-    fail(
-      "argument", "the kernel has no parameter ", unknown[1], ": it has ", toString(names(sizes))
-    )
-  }
-  values <- lapply(stats::setNames(nm = names(sizes)), function(name) parameters[[name]])
-  list(handle = plan$handle, label = plan$label, parameters = values, sizes = sizes)
-}
-
-kernel_parameters <- function(parameters, ...) {
-  named <- list(...)
-  check(parameters, is.list(parameters), "parameters", "a list")
-  c(named[!vapply(named, is.null, NA)], parameters)
-}
+# What the regression models share: their fit, and their fields.
 
 # Calls fit(settings) in the glue, and makes a model of its result.
-fit_model <- function(class, kernel, x, y, options, fit) {
-  options <- solver_options(options)
-  if (is.null(options[["seed"]])) options$seed <- sample.int(.Machine$integer.max, 1)
-  result <- with_settings(options, function(settings) {
-    result <- fit(settings)
-    # A Nystrom model does not keep its points, so this cannot wait until it is asked for.
-    c(result, .Call(C_model_predict, result$handle, x, FALSE, without_progress(settings))["mean"])
-  })
+fit_model <- function(class, kernel, design, y, options, fit) {
+  if (is.null(options[["seed"]])) options$seed <- random_seed()
+  result <- with_regression(options, fit)
   model <- list(
     format = saved_format, handle = result$handle, kernel = kernel$label,
-    n = NROW(x), n_features = NCOL(x), features = colnames(x), n_targets = NCOL(y),
-    targets = colnames(y), flat_targets = length(dim(y)) < 2, report = read_report(result$report)
+    n_features = NCOL(design$x), features = colnames(design$x), coding = design$coding,
+    n_targets = NCOL(y), targets = colnames(y), flat_targets = length(dim(y)) < 2,
+    report = read_report(result$report), y = y, cache = new.env(parent = emptyenv())
   )
-  model <- c(model, model_estimates(model, names(kernel$sizes), class == "kreduce_gp"))
+  labels <- lapply(kernel$slots, function(slot) if (isTRUE(slot$is_spread)) slot$names)
+  model <- c(model, model_estimates(model, names(kernel$sizes), class == "kreduce_gp", labels))
   model$n_centers <- NROW(model$coefficients)
-  cases <- if (model$flat_targets) names(y) else rownames(y)
-  model$fitted.values <- like_targets(model, result$mean, cases)
-  model$residuals <- like_targets(model, as.vector(y) - result$mean, cases)
+  model$cache$means <- result$mean
+  if (is_covariance(kernel$label)) {
+    model$kernel <- fitted_covariance(kernel, model$parameters, model$features)
+  }
   structure(model, class = c(class, "kreduce_model"))
 }
 
-# The fields that the library gives, in the data's units.
-model_estimates <- function(model, parameters, with_noise) {
+# Calls action(settings).
+with_regression <- function(options, action, x_name = "x") {
+  if (!is.null(options[["ranges"]])) fail("unsupported", "this function takes no ranges")
+  names <- c(x = x_name, sample_weight = "weights", "the noise" = "noise")
+  with_solver(options, names, function(ranges, settings) action(settings))
+}
+
+random_seed <- function() sample.int(.Machine$integer.max, 1)
+
+# The fields that the library gives, in the data's units. `labels` name the values of parameters.
+model_estimates <- function(model, parameters, with_noise, labels = list()) {
+  read <- function(name) .Call(C_model_estimate, model$handle, name)
   estimate <- function(name, labels = NULL) {
-    value <- .Call(C_model_estimate, model$handle, name)
+    value <- read(name)
     if (is.matrix(value)) {
       rownames(value) <- model$targets
     } else if (length(value) > 1 && length(value) == length(labels)) {
@@ -67,20 +41,20 @@ model_estimates <- function(model, parameters, with_noise) {
     }
     value
   }
-  parameter <- function(name) {
-    estimate(paste0("parameter.", name), if (name %in% coordinate_parameters()) model$features)
-  }
+  parameter <- function(name) estimate(paste0("parameter.", name), labels[[name]])
   fields <- list(
     parameters = lapply(stats::setNames(nm = parameters), parameter),
-    coefficients = like_targets(model, .Call(C_model_estimate, model$handle, "coefficients")),
+    coefficients = like_targets(model, read("coefficients")),
     intercept = estimate("intercept", model$targets)
   )
-  if (with_noise) fields$noise <- estimate("noise")
+  if (!with_noise) return(fields)
+  fields$noise <- estimate("noise")
+  terms <- c("(Level)", names_or_numbers(model[["features"]], model$n_features))
+  for (name in intersect(c("trend", "trend_error"), names(.Call(C_model_arrays, model$handle)))) {
+    fields[[name]] <- like_targets(model, read(name), terms[seq_len(nrow(read(name)))])
+  }
   fields
 }
-
-# The call that update() and model.frame() repeat.
-generic_call <- function(call, generic) replace(call, 1, list(as.name(generic)))
 
 model_handle <- function(model) {
   check(model, inherits(model, "kreduce_model"), "model", "a fitted model")
@@ -90,34 +64,51 @@ model_handle <- function(model) {
 
 model_arrays <- function(model) .Call(C_model_arrays, model_handle(model))
 
-new_points <- function(model, newdata) {
-  check_format(model$format)
-  is_formula <- !is.null(model[["terms"]])
-  if (is_formula) newdata <- term_features(model$terms, newdata, "newdata")
-  # Format 1 gave each column of a matrix in a data frame the name of the whole.
-  features <- if (!anyDuplicated(Filter(nzchar, model[["features"]]))) model[["features"]]
-  matched_points(newdata, features, "newdata", strict = !is_formula)
-}
-
-# Gives the mean and, if asked, the variance. A point with NA gets NA.
-predict_model <- function(model, x, with_variance, options) {
-  handle <- model_handle(model)
-  if (!is.null(options[["precision"]])) fail("option", "a model predicts in its own precision")
-  complete <- if (anyNA(x)) stats::complete.cases(x)
-  if (!is.null(complete)) x <- take_points(x, complete)
-  result <- with_settings(solver_options(options), function(settings) {
-    .Call(C_model_predict, handle, x, with_variance, settings)
-  })
-  read_report(result$report)
-  lapply(result[c("mean", if (with_variance) "variance")], function(values) {
-    if (!is.null(complete)) values <- take_points(values, replace(cumsum(complete), !complete, NA))
-    like_targets(model, values)
-  })
-}
-
 like_targets <- function(model, values, cases = NULL) {
   if (model$flat_targets) return(stats::setNames(as.vector(values), cases))
   colnames(values) <- model[["targets"]]
   rownames(values) <- cases
   values
+}
+
+# Some fields are worked out as they are read: fitted values, since for a Gaussian process they cost
+# a pass over all pairs, and those of an earlier format, since readRDS has no hook for a list.
+`[[.kreduce_model` <- function(x, i, exact = TRUE) {
+  fields <- unclass(x)
+  if (!is_string(i)) return(fields[[i, exact = exact]])
+  known <- union(names(fields), c("coefficients", "intercept", "fitted.values", "residuals"))
+  name <- known[if (exact) match(i, known) else pmatch(i, known)]
+  if (is.na(name)) return(NULL)
+  if (identical(fields$format, 1L)) return(format_1_field(x, name))
+  if (name %in% names(fields)) fields[[name]] else own_values(x, name)
+}
+
+`$.kreduce_model` <- function(x, name) x[[name, exact = FALSE]]
+
+# A model that was read from bytes, or saved in format 1, has neither its call nor its targets.
+has_targets <- function(model) !is.null(model[["call"]])
+
+# The fitted values or the residuals.
+own_values <- function(model, name) {
+  y <- model[["y"]]
+  if (is.null(y)) {
+    fail("unsupported", "a model from kreduce_read() has no targets: use predict() on the data")
+  }
+  cache <- model$cache
+  if (is.null(cache$means)) cache$means <- predict_points(model, own_points(model))$mean
+  values <- if (name == "residuals") as.vector(y) - cache$means else cache$means
+  like_targets(model, values, if (model$flat_targets) names(y) else rownames(y))
+}
+
+# The names of the fit's rows, with those that na.exclude left out.
+own_cases <- function(model) {
+  if (is.null(model[["y"]])) return(NULL)
+  rownames(as.matrix(stats::naresid(model[["na.action"]], model$y)))
+}
+
+# The points of the fit, with those of weight 0.
+own_points <- function(model) {
+  if (!is.null(model[["x"]])) return(model[["x"]])
+  if (inherits(model, "kreduce_gp")) return(model_arrays(model)$points)
+  if (!is.null(model[["model"]])) stats::model.matrix(model)
 }

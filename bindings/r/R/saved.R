@@ -2,7 +2,7 @@
 #
 #   kernel   a closure that calls run_kernel(), whose environment holds the list `plan`
 #   ranges   a list
-#   model    a list
+#   model    a list, as is a composite kernel
 #   tensor   an S4 object with a graph of environments
 #
 # Their handles keep a plan's text, the arrays of ranges, or the bytes of a model or a bound plan.
@@ -10,29 +10,19 @@
 #
 # Format 2 added optional fields to the nodes of tensors. It also put the figures of a model in the
 # data's units, and added its coefficients, intercept, fitted values and residuals.
-saved_format <- 2L
+#
+# Format 3 added composite kernels, and a model's coding, weights, targets and frame. Its fitted
+# values and residuals are worked out as they are read.
+saved_format <- 3L
 
 check_format <- function(format) {
-  if (!identical(format, saved_format) && !identical(format, 1L)) {
+  if (!isTRUE(format %in% seq_len(saved_format))) {
     fail(
       "format", "this object was saved in format ", toString(format), ", but this release ",
       "of the kreduce package reads formats up to ", saved_format, ": install a later release"
     )
   }
 }
-
-# readRDS has no hook for a list, so a model of format 1 is migrated as its fields are read.
-`[[.kreduce_model` <- function(x, i, exact = TRUE) {
-  fields <- unclass(x)
-  if (identical(fields$format, 1L) && is_string(i)) {
-    known <- union(names(fields), c("coefficients", "intercept", "fitted.values", "residuals"))
-    name <- known[if (exact) match(i, known) else pmatch(i, known)]
-    return(if (!is.na(name)) format_1_field(x, name))
-  }
-  fields[[i, exact = exact]]
-}
-
-`$.kreduce_model` <- function(x, name) x[[name, exact = FALSE]]
 
 format_1_field <- function(model, name) {
   fields <- unclass(model)
@@ -45,10 +35,11 @@ format_1_field <- function(model, name) {
   }
   switch(name,
     parameters = , noise = , coefficients = , intercept = {
-      model_estimates(model, names(fields$parameters), is_gp)[[name]]
+      labels <- list(scale = fields[["features"]], period = fields[["features"]])
+      model_estimates(model, names(fields$parameters), is_gp, labels)[[name]]
     },
     report = format_1_report(model, fields$report),
-    fitted.values = predict(model),
+    fitted.values = like_targets(model, predict_points(model, own_points(model))$mean),
     residuals = format_1_residuals(model, fields$report),
     fields[[name]]
   )
@@ -67,7 +58,5 @@ format_1_residuals <- function(model, report) {
   if (isTRUE(report[["residual"]] > 1e-3)) {
     fail("unsupported", "this model was saved without its targets, and its solve had fallen short")
   }
-  noise <- model$noise
-  if (is.matrix(noise)) noise <- c(t(noise)[rep_len(seq_len(ncol(noise)), model$n), ])
-  model$coefficients * noise
+  model$coefficients * c(asked_noise(model, NULL, seq_len(model$n), NULL))
 }

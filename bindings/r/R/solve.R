@@ -10,6 +10,19 @@ read_report <- function(report) {
   c(figures, message = report$message)
 }
 
+# Settings whose errors use R's names. `names` has those, and is named by the library's.
+renamed <- function(settings, names) {
+  structure(settings, renamed = paste(names(names), names, sep = "=", collapse = ","))
+}
+
+# Calls action(ranges, settings), with a solver's own names for its options and arguments.
+with_solver <- function(options, names, action) {
+  names <- c(names, solve_tolerance = "tolerance", tolerance = "prune_tolerance")
+  with_ranges(solver_options(options), function(ranges, settings) {
+    action(ranges, renamed(settings, names))
+  })
+}
+
 # What a tensor carries as `tolerance` is that of pruning.
 carried_solver_options <- function(x, given) {
   names(x@options)[names(x@options) == "tolerance"] <- "prune_tolerance"
@@ -33,6 +46,13 @@ linear_system <- function(a, b, unknown, options, for_gradient = FALSE) {
   system
 }
 
+# The variables of a tensor have names that its user never saw.
+system_names <- function(system) {
+  names <- c("the solution" = "solution", "the cotangent" = "gradin")
+  if (!is.null(system$nodes)) names[system$plan$variables$name[system$unknown]] <- "b"
+  names
+}
+
 # The library gives a matrix of one column where the input was a vector.
 like_input <- function(result, input) {
   if (length(dim(input)) < 2) dim(result) <- NULL
@@ -43,7 +63,7 @@ keops_solve <- function(a, b, alpha = 0, unknown = NULL, start = NULL, ...) {
   system <- linear_system(a, b, unknown, list(...))
   alpha <- as.vector(as_doubles(alpha, "alpha"))
   start <- as_optional_doubles(start, "start")
-  result <- with_ranges(solver_options(system$options), function(ranges, settings) {
+  result <- with_solver(system$options, system_names(system), function(ranges, settings) {
     .Call(
       C_solve_system, system$plan$handle, system$inputs, system$unknown, alpha, start, ranges,
       settings
@@ -76,7 +96,7 @@ keops_solve_grad <- function(a, b, solution, gradin, var = NULL, alpha = 0, unkn
   gradin <- as_doubles(gradin, "gradin")
   positions <- gradient_positions(system, var)
   wanted <- unique(c(system$unknown, unlist(positions, use.names = FALSE)))
-  result <- with_ranges(solver_options(system$options), function(ranges, settings) {
+  result <- with_solver(system$options, system_names(system), function(ranges, settings) {
     .Call(
       C_solve_gradients, system$plan$handle, system$inputs, system$unknown, alpha, solution, gradin,
       wanted, ranges, settings

@@ -10,7 +10,8 @@ kernel_matrix(name, x, y = x, scale = 1, ..., degree = NULL)
 kernel_formula(name, dim, per_coordinate = FALSE, degree = NULL)
 }
 \arguments{
-\item{name}{One of \code{names(kreduce_list("kernels"))}.}
+\item{name}{One of \code{names(kreduce_list("kernels"))}. \code{kernel_matrix} also takes a
+  \link[=kernel_matern]{composite kernel} that has all its values, on points that are not lazy tensors.}
 \item{x, y}{The points of the rows and of the columns, as arrays or lazy tensors. Their columns,
   and the values of \code{scale} and \code{period}, are \link[=kreduce-package]{matched by name}.}
 \item{scale}{One length scale, or one for each coordinate.}

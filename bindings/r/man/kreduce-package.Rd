@@ -13,8 +13,9 @@ Points are the rows of a matrix. Double arrays are read in place. Integer and lo
 data frames of such columns, are converted. A vector holds points of one coordinate. Further
 dimensions come first, and make a batch of problems. Indices count from 1.
 
-An \code{integer64} is converted exactly, and is an error beyond 2^53. A factor, a date or a time is
-an error: turn it into numbers in a unit of your choice.
+An \code{integer64} is converted exactly, and is an error beyond 2^53. Models
+\link[=gaussian_process]{code factors, dates and times}. In a reduction those are an error: turn them into
+numbers in a unit of your choice.
 }
 \section{Names of columns}{
 Where both sides have names, columns are matched by them. New data, centres, a \code{scale} and a

@@ -21,16 +21,18 @@ SEXP take_string(char* text) {
   return string;
 }
 
-void raise_error(kr_error* error) {
+static void raise_reworded(kr_error* error, const char* names) {
   if (error == NULL) return;
   const kr_status code = kr_error_status(error);
-  SEXP message = PROTECT(new_string(kr_error_message(error)));
+  SEXP message = PROTECT(new_string(kr_error_reword(error, KR_LANGUAGE_R, names)));
   kr_error_free(error);
   SEXP status = PROTECT(Rf_ScalarInteger(code));
   SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("kreduce"))));
   Rf_eval(PROTECT(Rf_lang3(Rf_install("raise_status"), status, message)), package);
   UNPROTECT(5);
 }
+
+void raise_error(kr_error* error) { raise_reworded(error, NULL); }
 
 int precision_of(SEXP settings) { return Rf_asInteger(VECTOR_ELT(settings, SETTINGS_BITS)); }
 
@@ -82,7 +84,8 @@ void begin_call(library_call* call, SEXP settings) {
     text[2 * at] = Rf_translateCharUTF8(STRING_ELT(names, at));
     text[2 * at + 1] = Rf_translateCharUTF8(STRING_ELT(options, at));
   }
-  *call = (library_call){.progress = VECTOR_ELT(settings, SETTINGS_PROGRESS),
+  *call = (library_call){.names = text_of(Rf_getAttrib(settings, Rf_install("renamed"))),
+                         .progress = VECTOR_ELT(settings, SETTINGS_PROGRESS),
                          .jump = PROTECT(R_MakeUnwindCont())};
   kr_options_create(&call->options, &call->error);
   for (R_xlen_t at = 0; at < count && call->error == NULL; ++at) {
@@ -99,5 +102,5 @@ void end_call(library_call* call) {
     R_ContinueUnwind(call->jump);
   }
   UNPROTECT(1);
-  raise_error(call->error);
+  raise_reworded(call->error, call->names);
 }

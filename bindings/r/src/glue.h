@@ -6,6 +6,7 @@
 
 #define R_NO_REMAP
 #include <Rinternals.h>
+#include <kreduce/covariance.h>
 #include <kreduce/kreduce.h>
 #include <kreduce/where.h>
 #include <stdbool.h>
@@ -26,6 +27,7 @@ SEXP take_string(char* text);
 typedef struct {
   kr_options* options;
   kr_error* error;
+  const char* names; /* what R calls the arguments, from renamed() */
   SEXP progress;
   SEXP jump; /* where R was going, if an interrupt or a condition stopped the call */
   bool jumped;
@@ -74,7 +76,7 @@ void round_to(kr_buffer* buffer, int bits);
 
 /* ---- handles.c: external pointers that free their object, and rebuild it after readRDS ---- */
 
-typedef enum { PLAN, RANGES, MODEL, REPORT } handle_kind;
+typedef enum { PLAN, RANGES, MODEL, REPORT, COVARIANCE } handle_kind;
 
 /* An empty handle: set its address, and keep the saved form as its protected value. */
 SEXP new_handle(handle_kind kind);
@@ -83,6 +85,8 @@ const kr_plan* plan_of(SEXP handle);
 /* NULL for R's NULL. */
 const kr_ranges* ranges_of(SEXP handle);
 const kr_model* model_of(SEXP handle);
+/* A covariance has no saved form. */
+const kr_covariance* covariance_of(SEXP handle);
 
 /* ---- plans.c ---- */
 
@@ -124,6 +128,13 @@ SEXP plan_explain(SEXP plan, SEXP part, SEXP settings);
 SEXP kernel_formula(SEXP name, SEXP dim, SEXP scale_dim, SEXP degree);
 SEXP kernel_choose(SEXP kind, SEXP name, SEXP dim, SEXP scale_dim, SEXP degree, SEXP lengths);
 
+SEXP covariance_create(SEXP name, SEXP label, SEXP columns, SEXP scale_dim, SEXP order);
+SEXP covariance_combine(SEXP symbol, SEXP left, SEXP right);
+SEXP covariance_prefixes(SEXP covariance, SEXP n_parts);
+SEXP covariance_text(SEXP covariance, SEXP kind, SEXP dim, SEXP lengths);
+SEXP covariance_check(SEXP name, SEXP values);
+SEXP covariance_scales(SEXP x);
+
 SEXP ranges_create(SEXP arrays);
 SEXP ranges_from_groups(SEXP labels_i, SEXP labels_j, SEXP settings);
 SEXP ranges_from_mask(SEXP blocks_i, SEXP blocks_j, SEXP mask, SEXP settings);
@@ -137,9 +148,10 @@ SEXP solve_gradients(SEXP plan, SEXP inputs, SEXP unknown, SEXP alpha, SEXP solu
 SEXP gp_likelihood(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP noise, SEXP with_gradient,
                    SEXP settings);
 SEXP gp_fit(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP noise, SEXP settings);
-SEXP nystrom_fit(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP centers, SEXP n_centers,
-                 SEXP penalty, SEXP settings);
-SEXP model_predict(SEXP model, SEXP x, SEXP with_variance, SEXP settings);
+SEXP nystrom_fit(SEXP plan, SEXP x, SEXP y, SEXP weights, SEXP parameters, SEXP centers,
+                 SEXP n_centers, SEXP penalty, SEXP settings);
+SEXP model_predict(SEXP model, SEXP x, SEXP spread, SEXP settings);
+SEXP model_sample(SEXP model, SEXP x, SEXP count, SEXP settings);
 SEXP model_arrays(SEXP model);
 SEXP model_estimate(SEXP model, SEXP name);
 

@@ -4,7 +4,7 @@
 
 static SEXP tag_of(handle_kind kind) {
   static const char* const names[] = {"kreduce_plan", "kreduce_ranges", "kreduce_model",
-                                      "kreduce_report"};
+                                      "kreduce_report", "kreduce_covariance"};
   return Rf_install(names[kind]);
 }
 
@@ -16,6 +16,7 @@ static void destroy(SEXP handle) {
   if (tag == tag_of(RANGES)) kr_ranges_destroy(object);
   if (tag == tag_of(MODEL)) kr_model_destroy(object);
   if (tag == tag_of(REPORT)) kr_report_destroy(object);
+  if (tag == tag_of(COVARIANCE)) kr_covariance_destroy(object);
 }
 
 SEXP new_handle(handle_kind kind) {
@@ -75,3 +76,5 @@ const kr_ranges* ranges_of(SEXP handle) {
 }
 
 const kr_model* model_of(SEXP handle) { return object_of(handle, MODEL, read_model); }
+
+const kr_covariance* covariance_of(SEXP handle) { return R_ExternalPtrAddr(handle); }

@@ -187,19 +187,21 @@ SEXP gp_fit(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP noise, SEXP setting
   return results;
 }
 
-SEXP nystrom_fit(SEXP plan, SEXP x, SEXP y, SEXP parameters, SEXP centers, SEXP n_centers,
-                 SEXP penalty, SEXP settings) {
+SEXP nystrom_fit(SEXP plan, SEXP x, SEXP y, SEXP weights, SEXP parameters, SEXP centers,
+                 SEXP n_centers, SEXP penalty, SEXP settings) {
   const regression problem = read_regression(plan, x, y, parameters, settings);
   const kr_buffer* given = optional_floats(centers, 64, AS_COLUMN);
+  const kr_buffer* shares = optional_floats(weights, 64, AS_VECTOR);
   const int64_t count = whole(n_centers);
-  const double weight = Rf_isNull(penalty) ? (double)KR_DEFAULT : Rf_asReal(penalty);
+  const double ridge = Rf_isNull(penalty) ? (double)KR_DEFAULT : Rf_asReal(penalty);
   SEXP results = PROTECT(new_fit_results());
   kr_model* model = NULL;
   kr_report* report = NULL;
   library_call call;
   begin_call(&call, settings);
-  kr_nystrom_fit(problem.kernel, &problem.x, &problem.y, problem.parameters, problem.n_parameters,
-                 given, count, weight, call.options, &model, &report, &call.error);
+  kr_nystrom_fit_weighted(problem.kernel, &problem.x, &problem.y, shares, problem.parameters,
+                          problem.n_parameters, given, count, ridge, call.options, &model, &report,
+                          &call.error);
   end_fit_call(&call, results, model, report);
   UNPROTECT(1);
   return results;
@@ -216,24 +218,44 @@ static kr_buffer weights_of(const kr_model* model) {
   }
 }
 
-SEXP model_predict(SEXP model, SEXP x, SEXP with_variance, SEXP settings) {
+/* `spread` is "none", "variance" or "covariance". */
+SEXP model_predict(SEXP model, SEXP x, SEXP spread, SEXP settings) {
   const kr_model* fitted = model_of(model);
   const kr_buffer weights = weights_of(fitted), points = float_buffer(x, AS_COLUMN);
-  const int64_t shape[] = {points.shape[0], weights.shape[1]};
-  const int count = Rf_asLogical(with_variance) ? 2 : 1;
-  SEXP results = PROTECT(new_results((const char*[]){"report", "mean", "variance", ""}));
+  const int64_t shape[] = {points.shape[0], points.shape[0], weights.shape[1]};
+  const bool is_joint = strcmp(text_of(spread), "covariance") == 0;
+  const int count = strcmp(text_of(spread), "none") == 0 ? 1 : 2;
+  SEXP results = PROTECT(new_results((const char*[]){"report", "mean", "spread", ""}));
   kr_buffer out[2];
   for (int at = 0; at < count; ++at) {
-    out[at] = describe(KR_DTYPE_FLOAT, weights.dtype_bits, 2, shape);
+    const int ndim = at == 1 && is_joint ? 3 : 2;
+    out[at] = describe(KR_DTYPE_FLOAT, weights.dtype_bits, ndim, shape + 3 - ndim);
     SET_VECTOR_ELT(results, 1 + at, new_result(&out[at]));
   }
   kr_report* report = NULL;
   library_call call;
   begin_call(&call, settings);
-  kr_model_predict(fitted, &points, &out[0], count == 2 ? &out[1] : NULL, call.options, &report,
-                   &call.error);
+  (is_joint ? kr_model_covariance : kr_model_predict)(
+      fitted, &points, &out[0], count == 2 ? &out[1] : NULL, call.options, &report, &call.error);
   end_solver_call(&call, results, report);
   for (int at = 0; at < count; ++at) finish_result(VECTOR_ELT(results, 1 + at), &out[at]);
+  UNPROTECT(1);
+  return results;
+}
+
+SEXP model_sample(SEXP model, SEXP x, SEXP count, SEXP settings) {
+  const kr_model* fitted = model_of(model);
+  const kr_buffer weights = weights_of(fitted), points = float_buffer(x, AS_COLUMN);
+  const int64_t shape[] = {points.shape[0], weights.shape[1], whole(count)};
+  SEXP results = PROTECT(new_results((const char*[]){"report", "samples", ""}));
+  kr_buffer samples = describe(KR_DTYPE_FLOAT, weights.dtype_bits, 3, shape);
+  SET_VECTOR_ELT(results, 1, new_result(&samples));
+  kr_report* report = NULL;
+  library_call call;
+  begin_call(&call, settings);
+  kr_model_sample(fitted, &points, &samples, call.options, &report, &call.error);
+  end_solver_call(&call, results, report);
+  finish_result(VECTOR_ELT(results, 1), &samples);
   UNPROTECT(1);
   return results;
 }

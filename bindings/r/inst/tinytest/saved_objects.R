@@ -31,3 +31,20 @@ saved_models <- function(y, b) {
     )
   )
 }
+
+# format-3.rds holds this model, whose fitted values had not yet been asked for, and its answers.
+coded_model <- function() {
+  data <- data.frame(
+    day = as.Date("2024-01-01") + 1:9, site = c("a", "b", "c"), z = c(sin(1:8), NA), w = 0:8
+  )
+  kernel <- kernel_matern(2, 1, columns = "day") + kernel_gaussian(1, 1, columns = "site")
+  gaussian_process(
+    stats::as.formula("z ~ day + site", baseenv()), data, kernel, weights = data$w, noise = 0.1,
+    fixed = TRUE, na.action = stats::na.exclude
+  )
+}
+
+coded_answers <- function(model) {
+  asked <- data.frame(site = "c", day = as.Date("2024-01-05"))
+  list(predict(model, asked, interval = "prediction"), residuals(model), format(model$kernel))
+}

@@ -31,12 +31,11 @@ data <- data.frame(wave = replace(wave, 3, NA))
 data$step <- integer64(0:49)
 expect_equal(predict(gaussian_process(wave ~ step, data), data), wave, tolerance = 0.01)
 
-# The number of a date or a time depends on its unit, so the user must choose one.
+# The number of a date or a time depends on its unit, so it cannot stand for a plain number.
 start <- as.Date("2020-01-01")
 model <- gaussian_process(wave ~ step, data)
 for (times in list(start + 0:49, as.POSIXct(start + 0:49), as.difftime(0:49, units = "days"))) {
-  expect_error(nystrom_ridge(times, wave), "depend on a unit", class = "kreduce_dtype_error")
-  expect_error(gaussian_process(wave ~ times), "depend on a unit", class = "kreduce_dtype_error")
-  expect_error(predict(model, data.frame(step = times)), "depend on a unit")
+  expect_error(Vi(times), "depend on a unit", class = "kreduce_dtype_error")
+  expect_error(predict(model, data.frame(step = times)), "step must be numeric")
 }
 expect_error(predict(model, data.frame(step = factor(1:2))), "step must be numeric")

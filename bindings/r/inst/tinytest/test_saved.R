@@ -59,6 +59,32 @@ expect_equal(unname(with(saved$models$nystrom, fitted.values + residuals)), targ
 holed <- replace(distances, cbind(2, 1:11), NA)
 expect_equal(as.matrix(old$near | t(t(old$far))), (holed < 0.3 | holed > 0.8) + 0)
 
+# tests/r/save-with-release made this file with release 0.1.0, which also gave the answers in it.
+release <- readRDS("release-0.1.0.rds")
+expect_equal(eval(release$use, release$others), release$results)
+grDevices::pdf(NULL)
+for (name in names(release$models)) {
+  model <- release$models[[name]]
+  found <- list(predict(model, release$asked))
+  if (name != "ridge") {
+    found <- list(predict(model, release$asked, se.fit = TRUE), predict(model), logLik(model))
+    targets <- as.matrix(fitted(model) + residuals(model))
+    expect_equal(targets[, 1], release$known$Ozone, tolerance = 1e-4, info = name)
+    expect_equal(nrow(simulate(model, 2, newdata = release$asked)), 5)
+  }
+  tolerance <- if (name == "single") 1e-4 else 1e-7
+  expect_equal(found, release$answers[[name]], tolerance = tolerance, info = name)
+  expect_stdout(print(summary(model)), "kernel: ")
+  expect_identical(plot(model), model)
+  expect_identical(coef(kreduce_read(kreduce_bytes(model)))[1:5], coef(model)[1:5])
+}
+invisible(grDevices::dev.off())
+
+# Format 3 keeps how a model's predictors are coded.
+coded <- readRDS("format-3.rds")
+expect_equal(coded_answers(coded$model), coded$answers, tolerance = 1e-7)
+expect_equal(coded_answers(unserialize(serialize(coded_model(), NULL))), coded$answers, 1e-7)
+
 # A session that has not loaded the package.
 script <- "s <- readRDS(commandArgs(TRUE)); cat(dim(s$tensor %*% 1:7), s$gp$n, class(s$kernel))"
 arguments <- c("--vanilla", "-e", shQuote(script), shQuote(file))
@@ -67,9 +93,9 @@ expect_equal(printed, "11 1 11 kreduce_kernel function")
 
 # A later format, and damage, are refused.
 later <- readRDS(file)
-later$ranges$format <- later$gp$format <- later$tensor@format <- 3L
-environment(later$kernel)$plan$format <- 3L
-expect_error(later$kernel(list(x, y, b, 0.5)), "format 3", class = "kreduce_format_error")
+later$ranges$format <- later$gp$format <- later$tensor@format <- 99L
+environment(later$kernel)$plan$format <- 99L
+expect_error(later$kernel(list(x, y, b, 0.5)), "format 99", class = "kreduce_format_error")
 expect_error(product(list(x, y, b, 0.5), ranges = later$ranges), class = "kreduce_format_error")
 expect_error(predict(later$gp, x), class = "kreduce_format_error")
 expect_error(later$tensor + 1, class = "kreduce_format_error")

@@ -22,8 +22,9 @@ expect_warning(
   class = "kreduce_convergence_warning"
 )
 expect_false(short$converged)
-expect_error(solve(k_ij, b, prune_tolerance = -1), "\"?tolerance", class = "kreduce_option_error")
-expect_error(solve(k_ij, replace(b, 1, NA), alpha = 1), class = "kreduce_not_finite_error")
+expect_error(solve(k_ij, b, prune_tolerance = -1), "prune_tolerance", "kreduce_option_error")
+expect_error(solve(k_ij, b, tolerance = -1), "\\btolerance", "kreduce_option_error")
+expect_error(solve(k_ij, replace(b, 5, NA)), "holds NaN at .5, 1.", "kreduce_not_finite_error")
 spline <- abs(Vi(c(0, 1, 3)) - Vj(c(0, 1, 3)))^3
 expect_equal(solve(spline, c(1, 2, 4)), solve(as.matrix(spline), c(1, 2, 4)))
 curved <- keops_kernel("SqDist(x, y) * b * b", c(points, "b=Vj(2)"))
@@ -53,7 +54,7 @@ expect_equal(found$alpha, numeric_gradient(function(p) loss(alpha = p), 2), tole
 single <- keops_solve_grad(both_sides, b, solution, gradin, alpha = 2, precision = "float32")
 expect_equal(single$b, found$b, tolerance = 1e-3)
 expect_error(keops_solve_grad(both_sides, b, solution, gradin, Vi(y)), "built from")
-expect_error(keops_solve_grad(k_ij, b, solution, w), "cotangent", class = "kreduce_shape_error")
+expect_error(keops_solve_grad(k_ij, b, solution, w), "gradin has length 11", class = "kreduce_shape_error")
 
 # Gaussian processes.
 scale <- c(0.5, 1, 2)
@@ -107,8 +108,8 @@ expect_equal(predict(model, replace(x, 2, NA)), replace(means, cbind(2, 1:2), NA
 expect_equal(predict(model, x * NA), means * NA)
 expect_equal(predict(model, x[0, ]), means[0, ])
 expect_stdout(print(model), "Gaussian process on 11 points in 3 dimensions")
-expect_error(predict(model, b), class = "kreduce_shape_error")
-expect_error(held(replace(y, 1, NA), b), class = "kreduce_not_finite_error")
+expect_error(predict(model, b), "newdata has shape 11 x 2", class = "kreduce_shape_error")
+expect_error(held(replace(y, 16, NA), b), "x holds NaN at .5, 2.", class = "kreduce_not_finite_error")
 expect_error(gaussian_process(y, b, parameters = list(period = 1)), "no parameter period")
 
 # With standardised targets, what is given and read is still in the data's units.
@@ -130,7 +131,7 @@ expect_equal(predict(held(known[1:3], known$target), asked), means[, 1])
 by_formula <- held(target ~ X1 + X2 + X3, rbind(known, NA))
 expect_equal(predict(by_formula, rbind(asked, NA)), c(means[, 1], NA))
 expect_error(predict(held(known[1:3], known$target), asked[1:3]), "no column X1")
-expect_error(gaussian_process(Sepal.Length ~ Species, iris), "Species must be numeric")
+expect_error(gaussian_process(Species ~ Sepal.Length, iris), "response must be a numeric")
 
 # A fit ends where the dense likelihood is flat.
 p <- random(60, 2)
