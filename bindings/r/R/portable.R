@@ -41,9 +41,7 @@ plan_from_text <- function(text) {
     index = if (lines[["axis"]] == "1") "j" else "i", k = as.integer(lines[["k"]]),
     weight = unquoted(lines[["formula2"]])
   ))
-  if (!is.null(lines[["results"]])) {
-    fail("unsupported", "this plan saves results for its derivatives: write the plain one")
-  }
+  if (!is.null(lines[["results"]])) plan <- plan_of(keops_saving(new_kernel(plan)))
   for (at in which(names(lines) %in% c("vjp", "jvp"))) {
     positions <- as.integer(strsplit(lines[[at]], " ")[[1]]) + 1L
     plan <- plan_of(derive_kernel(new_kernel(plan), positions, names(lines)[at] == "jvp"))
@@ -67,6 +65,7 @@ read_plan <- function(bytes) {
   options <- if (bits > 0) list(precision = if (bits == 64) "float64" else "float32")
   bound$binding <- list(names = whole$variables$name[positions], options = options)
   bound$gradients <- whole$gradients
+  bound$saving <- whole$saving
   bound$label <- sprintf("%s, with %s bound", whole$label, toString(bound$binding$names))
   bound
 }

@@ -65,7 +65,7 @@ model_handle <- function(model) {
 model_arrays <- function(model) .Call(C_model_arrays, model_handle(model))
 
 like_targets <- function(model, values, cases = NULL) {
-  if (model$flat_targets) return(stats::setNames(as.vector(values), cases))
+  if (model$flat_targets) return(stats::setNames(c(values, use.names = FALSE), cases))
   colnames(values) <- model[["targets"]]
   rownames(values) <- cases
   values
@@ -96,7 +96,7 @@ own_values <- function(model, name) {
   }
   cache <- model$cache
   if (is.null(cache$means)) cache$means <- predict_points(model, own_points(model))$mean
-  values <- if (name == "residuals") as.vector(y) - cache$means else cache$means
+  values <- if (name == "residuals") c(y, use.names = FALSE) - cache$means else cache$means
   like_targets(model, values, if (model$flat_targets) names(y) else rownames(y))
 }
 

@@ -39,7 +39,13 @@ linear_system <- function(a, b, unknown, options, for_gradient = FALSE) {
     return(list(plan = plan, inputs = match_inputs(plan, b), unknown = unknown, options = options))
   }
   if (!is.null(unknown)) fail("argument", "unknown is for a kernel, and not for a lazy tensor")
+  if (isTRUE(node_of(a)$complex)) fail("unsupported", "a solve needs a real matrix")
+  if (for_gradient && is.complex(b)) fail("unsupported", "the gradient of a solve needs a real b")
   b_j <- new_variable(b, "Vj", "b")
+  sizes <- c(node_of(b_j)$columns, node_of(a)$columns)
+  if (isTRUE(sizes[1] != sizes[2])) {
+    fail("shape", "b has ", sizes[1], " rows, but a has ", sizes[2], " columns")
+  }
   system <- prepare_reduction(check_scalar_entries(a, "a solve") * b_j, "Sum")
   system$unknown <- which(vapply(system$nodes, identical, NA, node_of(b_j)))
   system$options <- carried_solver_options(a, options)
@@ -49,19 +55,29 @@ linear_system <- function(a, b, unknown, options, for_gradient = FALSE) {
 # The variables of a tensor have names that its user never saw.
 system_names <- function(system) {
   names <- c("the solution" = "solution", "the cotangent" = "gradin")
-  if (!is.null(system$nodes)) names[system$plan$variables$name[system$unknown]] <- "b"
+  if (is.null(system$nodes)) return(names)
+  variables <- system$plan$variables$name
+  names[variables] <- replace(rep("of a", length(variables)), system$unknown, "b")
   names
 }
 
-# The library gives a matrix of one column where the input was a vector.
+# The library gives a last dimension of 1 where the input had none.
 like_input <- function(result, input) {
-  if (length(dim(input)) < 2) dim(result) <- NULL
+  dim(result) <- if (length(dim(input)) > 1) dim(input)
   result
+}
+
+# A result in the form that the user gave input number `at` in.
+like_variable <- function(result, system, at) {
+  result <- like_input(result, system$inputs[[at]])
+  if (isTRUE(system$flipped[at])) result <- transpose_pairs(result)
+  if (isTRUE(system$nodes[[at]]$complex)) from_parts(result) else result
 }
 
 keops_solve <- function(a, b, alpha = 0, unknown = NULL, start = NULL, ...) {
   system <- linear_system(a, b, unknown, list(...))
   alpha <- as.vector(as_doubles(alpha, "alpha"))
+  if (is.complex(b) && !is.null(start)) start <- to_parts(as.matrix(as_complex(start, "start")))
   start <- as_optional_doubles(start, "start")
   result <- with_solver(system$options, system_names(system), function(ranges, settings) {
     .Call(
@@ -69,7 +85,8 @@ keops_solve <- function(a, b, alpha = 0, unknown = NULL, start = NULL, ...) {
       settings
     )
   })
-  solution <- like_input(result$solution, system$inputs[[system$unknown]])
+  solution <- like_variable(result$solution, system, system$unknown)
+  if (is.complex(b)) solution <- like_input(solution, b)
   c(list(solution = solution), read_report(result$report))
 }
 
@@ -102,7 +119,7 @@ keops_solve_grad <- function(a, b, solution, gradin, var = NULL, alpha = 0, unkn
       wanted, ranges, settings
     )
   })
-  found <- Map(like_input, result$gradients[-1], system$inputs[wanted])
+  found <- Map(like_variable, result$gradients[-1], list(system), wanted)
   by_variable <- lapply(positions, function(at) Reduce(`+`, found[match(at, wanted)]))
   gradients <- list(b = found[[1]], alpha = result$gradients[[1]], var = by_variable)
   c(gradients, read_report(result$report))

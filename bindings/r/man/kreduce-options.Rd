@@ -39,6 +39,7 @@ Reductions and solvers take these by name. A lazy tensor can also carry them: se
 \item{\code{preconditioner}, \code{preconditioner_rank}}{Chosen by the library unless given.}
 \item{\code{method}, \code{probes}}{How a Gaussian process is solved, and how many random vectors
   estimate its log-determinant.}
+\item{\code{accuracy}}{Lets a solve multiply by the far field.}
 \item{\code{fit_iterations}}{The most steps of the search for a Gaussian process's parameters. With 0
   they stay as given.}
 \item{\code{seed}}{Draws the probes and the centres. By default a fit takes it from R's generator, so

@@ -24,6 +24,8 @@ for (precision in c("float64", "float32")) {
   index <- keops_bind(nearest, list(x = x), precision = precision)
   expect_identical(again(index)(list(holed)), nearest(list(x, holed)))
 }
+saving <- keops_saving(keops_kernel("SqDist(x, y)", points, "Min"))
+expect_identical(again(saving)(list(x, y)), saving(list(x, y)))
 slopes <- keops_grad(keops_bind(product, list(y = y, g = 0.5)), "b")
 expect_equal(again(slopes)(list(x, b, x[, 1:2])), t(gaussian) %*% x[, 1:2])
 

@@ -69,7 +69,10 @@ for (name in names(release$models)) {
   if (name != "ridge") {
     found <- list(predict(model, release$asked, se.fit = TRUE), predict(model), logLik(model))
     targets <- as.matrix(fitted(model) + residuals(model))
-    expect_equal(targets[, 1], release$known$Ozone, tolerance = 1e-4, info = name)
+    ozone <- c(stats::na.omit(if (name == "formula") airquality[1:30, 1] else release$known$Ozone))
+    expect_equal(targets[, 1], ozone, tolerance = 1e-4, info = name)
+    # That release did not count the ratio of two targets' spreads.
+    attr(found[[3]], "df") <- attr(found[[3]], "df") - (name == "targets")
     expect_equal(nrow(simulate(model, 2, newdata = release$asked)), 5)
   }
   tolerance <- if (name == "single") 1e-4 else 1e-7
