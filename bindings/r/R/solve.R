@@ -57,7 +57,8 @@ system_names <- function(system) {
   names <- c("the solution" = "solution", "the cotangent" = "gradin")
   if (is.null(system$nodes)) return(names)
   variables <- system$plan$variables$name
-  names[variables] <- replace(rep("of a", length(variables)), system$unknown, "b")
+  names[paste("the input", variables)] <- "an array of a"
+  names[c("the right-hand side", variables[system$unknown])] <- "b"
   names
 }
 

@@ -66,7 +66,7 @@ A \code{scale} or a \code{period} may also be a list, with one item for each var
 }
 \value{
 \code{gaussian_process} gives a model, with \link[=predict.kreduce_gp]{predictions} and
-\link[=model_generics]{the generics of \code{lm}}. It has the fields \code{kernel}, \code{parameters},
+the \link[=model_generics]{generics} of \code{lm}. It has the fields \code{kernel}, \code{parameters},
 \code{noise}, \code{intercept} and \code{report}. A value that differs between targets is a matrix, with a
 row for each. With a trend, \code{trend} has its level at the mean of the points and then its slopes, and
 \code{trend_error} has their standard errors.

@@ -42,7 +42,7 @@ nystrom_ridge(x, ...)
 }
 \value{
 A model with the fields \code{kernel}, \code{parameters} and \code{report}, with
-\link[=predict.kreduce_nystrom]{predictions} and \link[=model_generics]{the generics of \code{lm}}.
+\link[=predict.kreduce_nystrom]{predictions} and the \link[=model_generics]{generics} of \code{lm}.
 }
 \seealso{\code{\link{model_arrays}}}
 \examples{

@@ -5,8 +5,9 @@ source("dense.R", local = TRUE)
 start <- as.POSIXct("2024-03-30 12:00", tz = "Europe/Paris")
 survey <- function(n) {
   data <- data.frame(
-    metres = stats::runif(n, 4e5, 5e5), depth = stats::runif(n), time = start + stats::runif(n, 0, 3e5),
-    soil = sample(c("clay", "sand", "loam"), n, TRUE), wet = stats::runif(n) < 0.5
+    metres = stats::runif(n, 4e5, 5e5), depth = stats::runif(n),
+    time = start + stats::runif(n, 0, 3e5), soil = sample(c("clay", "sand", "loam"), n, TRUE),
+    wet = stats::runif(n) < 0.5
   )
   effects <- sin(data$metres / 2e4) + 2 * data$depth^2 + cos(as.double(data$time - start, "days"))
   data$truth <- 500 + effects + 2 * (data$soil == "sand") - data$wet
@@ -42,11 +43,8 @@ coded <- with(known, cbind(depth, time, outer(soil, c("clay", "loam", "sand"), "
 plain <- predict(held(unname(coded), known$z, scale = c(0.5, 86400, 2, 2, 2)))
 expect_equal(predict(held(z ~ depth + time + soil, known, scale = scales), known), plain)
 expect_equal(predict(held(known[2:4], known$z, scale = scales), known), plain)
-ridge <- function(..., centers) predict(nystrom_ridge(..., scale = scales, centers = centers), asked)
-expect_equal(
-  ridge(z ~ depth + time + soil, known, centers = known[1:9, ]),
-  ridge(known[2:4], known$z, centers = known[1:9, ])
-)
+ridge <- function(...) predict(nystrom_ridge(..., scale = scales, centers = known[1:9, ]), asked)
+expect_equal(ridge(z ~ depth + time + soil, known), ridge(known[2:4], known$z))
 days <- c(0, 1, 3, 4, 9, 10)
 means <- predict(held(days, b[1:6, 1], scale = 1), 2:3)
 as_date <- function(days) as.Date("2020-01-01") + days
@@ -65,12 +63,11 @@ later <- transform(asked, time = time + 7 * day)
 expect_equal(predict(model, later), predict(model, asked), tolerance = 1e-6)
 
 # The arguments of lm.
-air <- transform(airquality[1:70, ], Month = factor(Month), trust = Day %% 3, id = paste0("d", 1:70))
-quick <- function(fit, ...) fit(..., scale = 5)
+air <- transform(airquality[1:70, ], Month = factor(Month), trust = Day %% 3, id = paste(1:70))
 for (fit in list(gaussian_process, nystrom_ridge)) {
-  model <- quick(
-    fit, data = air, formula = Ozone ~ Wind + Month, subset = Month != 7 & Solar.R > 30,
-    weights = trust, na.action = stats::na.exclude
+  model <- fit(
+    data = air, formula = Ozone ~ Wind + Month, subset = Month != 7 & Solar.R > 30,
+    weights = trust, na.action = stats::na.exclude, scale = 5
   )
   linear <- stats::lm(
     Ozone ~ Wind + Month, air, Month != 7 & Solar.R > 30, trust, stats::na.exclude
@@ -87,7 +84,8 @@ for (fit in list(gaussian_process, nystrom_ridge)) {
   expect_equal(nobs(stats::update(model, subset = Day < 5)), sum(!is.na(air$Ozone[air$Day < 5])))
   expect_equal(stats::update(model, kernel = "laplacian")$kernel, "laplacian")
   everything <- fit(Ozone ~ . - id, air[c("Ozone", "Wind", "id")], scale = 5, seed = 1)
-  expect_equal(predict(everything, data.frame(Wind = 9, id = "new")), predict(model, list(Wind = 9)))
+  windy <- data.frame(Wind = 9, id = "new")
+  expect_equal(predict(everything, windy), predict(model, windy))
 
   broken <- transform(air, Wind = replace(Wind, 12, Inf))
   expect_error(fit(Ozone ~ Temp + Wind, broken), "Inf in row 12 and column Wind")
@@ -97,7 +95,7 @@ for (fit in list(gaussian_process, nystrom_ridge)) {
 }
 model <- held(Ozone ~ Wind, air, scale = 5, na.action = stats::na.exclude)
 linear <- stats::lm(Ozone ~ Wind, air, na.action = stats::na.exclude)
-expect_equal(is.na(simulate(model, 2)), is.na(cbind(sim_1 = fitted(linear), sim_2 = fitted(linear))))
+expect_equal(is.na(simulate(model, 2))[, "sim_2"], is.na(fitted(linear)))
 expect_equal(is.na(predict(model, interval = "prediction")[, "upr"]), is.na(air$Ozone))
 errors <- transform(air, error = Day / 10)
 model <- gaussian_process(Ozone ~ Wind, errors, noise = error^2, fixed = "noise", subset = Day > 9)

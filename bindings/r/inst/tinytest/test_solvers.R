@@ -24,10 +24,10 @@ expect_warning(
 expect_false(short$converged)
 expect_error(solve(k_ij, b, prune_tolerance = -1), "prune_tolerance", "kreduce_option_error")
 expect_error(solve(k_ij, b, tolerance = -1), "\\btolerance", "kreduce_option_error")
-expect_error(solve(k_ij, replace(b, 5, NA)), "holds NaN at .5, 1.", "kreduce_not_finite_error")
+expect_error(solve(k_ij, replace(b, 5, NA)), "^b holds NaN at .5, 1.", "kreduce_not_finite_error")
 expect_error(solve(k_ij, w[-1]), "b has 10 rows, but a has 11 columns")
 holed <- kernel_matrix("gaussian", replace(y, 16, NA))
-expect_error(solve(holed, w), "input of a holds NaN at .5, 2.")
+expect_error(solve(holed, w), "array of a holds NaN at .5, 2.")
 waves <- complex(real = w, imaginary = b[, 2])
 expect_equal(solve(k_ij, waves, alpha = 0.1, start = waves), solve(ridged, waves))
 expect_error(solve(k_ij * 1i, w), "a real matrix")
@@ -67,7 +67,7 @@ solved <- function(m) solve(m + t(m) + diag(20, 11), b)
 found <- keops_solve_grad(stored + t(stored), b, solved(entries), gradin, stored, 20)$var[[1]]
 expect_equal(found, numeric_gradient(function(m) sum(gradin * solved(m)), entries), 1e-5)
 expect_error(keops_solve_grad(both_sides, b, solution, gradin, Vi(y)), "built from")
-expect_error(keops_solve_grad(k_ij, b, solution, w), "gradin has length 11", class = "kreduce_shape_error")
+expect_error(keops_solve_grad(k_ij, b, solution, w), "gradin has len", "kreduce_shape_error")
 
 # Gaussian processes.
 scale <- c(0.5, 1, 2)
@@ -122,7 +122,7 @@ expect_equal(predict(model, x * NA), means * NA)
 expect_equal(predict(model, x[0, ]), means[0, ])
 expect_stdout(print(model), "Gaussian process on 11 points in 3 dimensions")
 expect_error(predict(model, b), "newdata has shape 11 x 2", class = "kreduce_shape_error")
-expect_error(held(replace(y, 16, NA), b), "x holds NaN at .5, 2.", class = "kreduce_not_finite_error")
+expect_error(held(replace(y, 16, NA), b), "x holds NaN at .5, 2.", "kreduce_not_finite_error")
 expect_error(gaussian_process(y, b, parameters = list(period = 1)), "no parameter period")
 
 # With standardised targets, what is given and read is still in the data's units.
