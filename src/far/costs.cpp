@@ -18,23 +18,23 @@ constexpr double kProbedPair = 15000;
 
 }  // namespace
 
-Costs::Costs(const Pieces& pieces, const Job& job, const Call& call)
+Costs::Costs(const Pieces& pieces, Dtype dtype, const Call& call, double accuracy)
     : fields_(static_cast<double>(pieces.field_count())),
       weights_(static_cast<double>(pieces.weight_count())),
       invariant_(pieces.invariant),
-      single_(call.options.accuracy >= 1e-5),
+      single_(accuracy >= 1e-5),
       usual_order_(
-          static_cast<int>(std::max(std::ceil(0.9 - std::log10(call.options.accuracy)), 2.0))) {
+          static_cast<int>(std::max(std::ceil(0.9 - std::log10(accuracy)), 2.0))) {
   const auto gpus =
       static_cast<double>(std::ssize(call.devices) - std::ranges::count(call.devices, kCpu));
   const double speed = gpus == 0 || call.options.prune_always ? 1 : kGpuSpeed * gpus;
-  const auto kernel = [&](double instructions, Dtype dtype) {
-    const auto bytes = static_cast<double>(size_of(dtype));
+  const auto kernel = [&](double instructions, Dtype real) {
+    const auto bytes = static_cast<double>(size_of(real));
     const double pair = instructions * kInstructionPerByte * bytes / speed;
     // A block of rows has 128 bytes of lanes, of which more than half are idle at its end.
     return Kernel{pair, 0.6 * 128 / bytes * pair + (4 + weights_) / speed};
   };
-  near_ = kernel(pieces.pair_cost, job.dtype);
+  near_ = kernel(pieces.pair_cost, dtype);
   field_ = kernel(pieces.field_cost, Dtype::Float64);
   stored_ = field_.pair + 4 * static_cast<double>(pieces.kernel_count());
   for (const std::vector<Link>& links : pieces.separation.fields)

@@ -38,7 +38,7 @@ struct Priced {
 
 class Costs {
  public:
-  Costs(const Pieces& pieces, const Job& job, const Call& call);
+  Costs(const Pieces& pieces, Dtype dtype, const Call& call, double accuracy);
 
   double near(double rows, double columns) const { return near_.of(rows, columns, mirrored); }
   double evaluated(double rows, double columns) const { return field_.of(rows, columns, mirrored); }

@@ -10,8 +10,8 @@
 #include "base/statistics.h"
 #include "dispatch/host_job.h"
 #include "far/costs.h"
+#include "far/relative_sum.h"
 #include "far/side.h"
-#include "far/summation.h"
 #include "platform/memory_limit.h"
 
 namespace kr::far {
@@ -22,6 +22,11 @@ double finest_accuracy(Dtype dtype) { return dtype == Dtype::Float32 ? 2e-6 : 1e
 
 const Analysis& analysis_of(const CompiledStatement& compiled, const Analyses& analyses) {
   return analyses.get({}, [&] { return std::make_unique<Analysis>(compiled.statement); });
+}
+
+double likely_cycles(const Costs& costs, const Pieces& pieces, double rows, double columns) {
+  return costs.overhead(rows, columns) +
+         costs.per_point(static_cast<int>(pieces.separation.row_point.size())) * std::sqrt(rows * columns);
 }
 
 Job element_of(const Job& job, const BatchIndex& index) {
@@ -52,6 +57,7 @@ class FarExecution final : public Execution {
 
   void enqueue(Call& call) override {
     if (on_host_.run(call, [&] { return sum(call); })) return;
+    if (request_.fixed != nullptr) request_.fixed->plan.reset();
     exact_->enqueue(call);
     skipped_ = exact_->pairs_skipped();
   }
@@ -88,7 +94,11 @@ class FarExecution final : public Execution {
       for (int64_t element = 0; element < job_.batch.count(); ++element) {
         const Job job = element_of(on_host_.job(), BatchIndex(job_.batch, element));
         Problem problem{request_.compiled, pieces_, job, call, allowed, part_budget(call)};
-        worst = std::max(worst, sum_far_field(problem, request_.totalled, request_.kept, element));
+        if (request_.fixed != nullptr) {
+          sum_fixed(problem, *request_.fixed);
+        } else {
+          worst = std::max(worst, sum_to_accuracy(problem, request_.totalled, request_.kept, element));
+        }
         call.progress.advance(problem.share_left);
         pairs += problem.pairs_evaluated;
       }
@@ -102,7 +112,7 @@ class FarExecution final : public Execution {
     }
     skipped_ = all_pairs_of(job_) - pairs;
     record(Statistic::FarFieldSums);
-    if (request_.kept == nullptr || !request_.kept->frozen) {
+    if (request_.fixed == nullptr) {
       set_statistic(Statistic::FarFieldError, static_cast<int64_t>(std::ceil(worst * 1e18)));
     }
     return true;
@@ -121,8 +131,9 @@ class FarExecution final : public Execution {
 std::unique_ptr<Execution> prepare(Request request, const Job& job, Call& call,
                                    std::unique_ptr<Execution> exact) {
   const Options& options = call.options;
+  const bool is_wanted = request.fixed != nullptr ? job.batch.count() == 1 : options.accuracy >= finest_accuracy(job.dtype);
   // The host makes the plan, so it has to wait for the data.
-  if (options.accuracy < finest_accuracy(job.dtype) || call.blocking == Blocking::Never ||
+  if (!is_wanted || call.blocking == Blocking::Never ||
       job.pattern != nullptr || job.is_empty() || job.columns == 0 || job.gives_state() ||
       job.earlier_state() != nullptr || job.outputs.size() > 1 ||
       std::max(job.rows, job.columns) > std::numeric_limits<int32_t>::max()) {
@@ -130,16 +141,23 @@ std::unique_ptr<Execution> prepare(Request request, const Job& job, Call& call,
   }
   const Pieces* pieces = analysis_of(request.compiled, request.analyses).pieces.get();
   if (pieces == nullptr) return exact;
-  const Costs costs(*pieces, job, call);
-  const auto rows = static_cast<double>(job.rows);
-  const auto columns = static_cast<double>(job.columns);
-  const double likely = costs.overhead(rows, columns) +
-                        costs.per_point(static_cast<int>(pieces->separation.row_point.size())) *
-                            std::sqrt(rows * columns);
-  // A small job pays more for each point. Without invariance, only a plan can tell the cost.
-  const double least = pieces->invariant ? 2.5 * likely : 3 * costs.overhead(rows, columns);
-  if (!options.prune_always && costs.near(rows, columns) < least) return exact;
+  if (request.fixed == nullptr && !options.prune_always) {
+    const Costs costs(*pieces, job.dtype, call, options.accuracy);
+    const auto rows = static_cast<double>(job.rows);
+    const auto columns = static_cast<double>(job.columns);
+    // A small job pays more for each point. Without invariance, only a plan can tell the cost.
+    const double least = pieces->invariant ? 2.5 * likely_cycles(costs, *pieces, rows, columns) : 3 * costs.overhead(rows, columns);
+    if (costs.near(rows, columns) < least) return exact;
+  }
   return std::make_unique<FarExecution>(std::move(request), *pieces, job, std::move(exact));
+}
+
+double likely_share(const CompiledStatement& compiled, const Analyses& analyses, double rows,
+                    double columns, const Call& call, double accuracy) {
+  const Pieces* pieces = analysis_of(compiled, analyses).pieces.get();
+  if (pieces == nullptr) return HUGE_VAL;
+  const Costs costs(*pieces, Dtype::Float64, call, accuracy);
+  return likely_cycles(costs, *pieces, rows, columns) / costs.near(rows, columns);
 }
 
 std::string explain(const CompiledStatement& compiled, const Analyses& analyses, Dtype dtype,

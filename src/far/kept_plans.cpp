@@ -20,16 +20,6 @@ void KeptPlans::keep(const Key& key, std::shared_ptr<const KeptPlan> plan) {
   plans_.emplace_back(key, std::move(plan));
 }
 
-void KeptPlans::clear() {
-  const std::scoped_lock lock(mutex_);
-  plans_.clear();
-}
-
-bool KeptPlans::is_empty() {
-  const std::scoped_lock lock(mutex_);
-  return plans_.empty();
-}
-
 int64_t KeptPlans::bytes() {
   const std::scoped_lock lock(mutex_);
   int64_t total = 0;

@@ -2,7 +2,6 @@
 
 // The plans that were last used, for further products on the same points.
 
-#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -30,19 +29,7 @@ class KeptPlans {
   std::shared_ptr<const KeptPlan> find(const Key& key);
   // Null forgets the plan.
   void keep(const Key& key, std::shared_ptr<const KeptPlan> plan);
-  void clear();
-  bool is_empty();
   int64_t bytes();
-
-  // While this is set, a product uses its kept plan without a check, or is exact if it has none.
-  // So it is one linear operator, as an iterative solver needs.
-  std::atomic<bool> frozen = false;
-  // That operator is then linear and symmetric to the rounding of the job's own dtype.
-  bool for_solver = false;
-  // How often a kept plan has passed its check on other weights.
-  std::atomic<int64_t> reuses = 0;
-  // What a product with the newest plan costs.
-  std::atomic<double> share_of_dense = 1;
 
  private:
   Mutex mutex_;

@@ -35,15 +35,15 @@ double norm_of(std::span<const double> values) {
   return largest * std::sqrt(squares);
 }
 
-Stakes::Stakes(Problem& problem, const Side& rows, const Tree& row_tree, const Side& columns,
-               const Tree& column_tree) {
-  const int64_t count = std::ssize(row_tree.labels);
+Stakes::Stakes(Problem& problem, const Side& rows, std::span<const Label> row_labels, const Side& columns,
+               std::span<const Label> column_labels) {
+  const int64_t count = std::ssize(row_labels);
   problem.room.take(kRealBytes * (count * (std::ssize(problem.pieces.separation.factors) + 1) +
-                                  std::ssize(column_tree.labels) * problem.pieces.weight_count()));
-  factors = rows.multipliers(problem, row_tree.labels);
-  weights = columns.multipliers(problem, column_tree.labels);
+                                  std::ssize(column_labels) * problem.pieces.weight_count()));
+  factors = rows.multipliers(problem, row_labels);
+  weights = columns.multipliers(problem, column_labels);
   factor_sizes_ = sizes_of(problem, factors, count);
-  weight_sizes_ = sizes_of(problem, weights, column_tree.labels.size());
+  weight_sizes_ = sizes_of(problem, weights, column_labels.size());
   by_row.resize(count);
   problem.in_stretches(count, kStretch, [&](Interval stretch) {
     for (int64_t k = 0; k < std::ssize(factor_sizes_); ++k) {

@@ -7,7 +7,7 @@
 
 #include "base/memo.h"
 #include "device/bound_inputs.h"
-#include "far/kept_plans.h"
+#include "far/fixed_sum.h"
 #include "prune/orders.h"
 
 namespace kr {
@@ -30,6 +30,7 @@ class Kept {
   prune::Orders orders;  // found by a hash of the points, which need not be bound
   Store store;           // for what depends on bound tensors alone
   far::KeptPlans far_plans;
+  far::FixedSum* fixed_sum = nullptr;  // A solver sets it for a product, and shares this with none.
 
  private:
   struct Bound {

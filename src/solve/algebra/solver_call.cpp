@@ -131,9 +131,9 @@ SolverCall::SolverCall(const Options& options, const SolverOptions& solver_optio
       memory(is_cpu_alone(computing_devices(options, inputs, outputs)) ? options.memory_budget : 0),
       shards(ranks),
       options_(options),
+      given_accuracy_(std::exchange(options_.accuracy, 0)),
       progress_(options.progress, options.progress_data) {
   refuse_overlap(inputs, outputs);
-  kept_.far_plans.frozen = kept_.far_plans.for_solver = true;
   // Ranks that differ in the other options fall out of step, which is noticed.
   if (shards != nullptr) {
     shards->require_same("the options solve_tolerance and seed",
@@ -329,6 +329,19 @@ SolverCall::OnCpu::OnCpu(SolverCall& call) : call_(call) {
 SolverCall::OnCpu::~OnCpu() {
   std::swap(devices_, call_.options_.devices);
   call_.options_.memory_budget = memory_budget_;
+}
+
+SolverCall::Inexact::Inexact(SolverCall& call, const Leeway& leeway)
+    : call_(call), prune_tolerance_(call.options_.tolerance) {
+  call.options_.accuracy = leeway.accuracy;
+  call.options_.tolerance = std::max(prune_tolerance_, leeway.prune_tolerance);
+  call.kept_.fixed_sum = leeway.fixed_sum;
+}
+
+SolverCall::Inexact::~Inexact() {
+  call_.options_.accuracy = 0;
+  call_.options_.tolerance = prune_tolerance_;
+  call_.kept_.fixed_sum = nullptr;
 }
 
 SolverCall::ProgressRange::~ProgressRange() {

@@ -114,19 +114,25 @@ class SolverCall {
     int64_t memory_budget_ = 0;
   };
 
-  // While it lives, the far field may make plans, and checks its results. At any other time it only
-  // repeats the plans that it has, so solvers that make none are exact.
-  class FarField {
+  // How far a sum may be from exact. The option `accuracy` applies only through this.
+  struct Leeway {
+    double accuracy = 0;
+    double prune_tolerance = 0;  // if it is more than the option's
+    far::FixedSum* fixed_sum = nullptr;
+  };
+  // While it lives, plans run with this leeway.
+  class Inexact {
    public:
-    explicit FarField(SolverCall& call) : plans_(call.far_plans()) { plans_.frozen = false; }
-    ~FarField() { plans_.frozen = true; }
-    FarField(const FarField&) = delete;
-    FarField& operator=(const FarField&) = delete;
+    Inexact(SolverCall& call, const Leeway& leeway);
+    ~Inexact();
+    Inexact(const Inexact&) = delete;
+    Inexact& operator=(const Inexact&) = delete;
 
    private:
-    far::KeptPlans& plans_;
+    SolverCall& call_;
+    double prune_tolerance_;
   };
-  far::KeptPlans& far_plans() { return kept_.far_plans; }
+  double given_accuracy() const { return given_accuracy_; }
 
   const SolverOptions& solver;
   // The option memory_budget bounds this when the CPU alone computes, and otherwise bounds the
@@ -152,6 +158,7 @@ class SolverCall {
   int64_t last_serial_ = 0;
   int64_t kept_serial_ = 0;
   Options options_;
+  double given_accuracy_;
   Progress progress_;
   double done_ = 0;
   double range_begin_ = 0;

@@ -5,12 +5,14 @@
 #include <functional>
 
 #include "base/error.h"
+#include "platform/settings.h"
 
 namespace kr::solve {
 namespace {
 
 // The recurrence drifts from the true residual, so that is measured this often.
 constexpr int64_t kAuditInterval = 50;
+constexpr int64_t kEntriesPerTask = 1 << 16;
 
 // A report describes the column whose state comes last in this list.
 enum class ColumnState : uint8_t { Converged, Running, Capped, Stalled, Singular };
@@ -70,9 +72,15 @@ class ConjugateGradients {
 
   template <class Visit>
   void for_each_entry(const Visit& visit) const {
-    for (int64_t i = 0; i < b_.rows; ++i) {
-      for (int64_t j = 0; j < b_.columns; ++j) visit(i, j);
-    }
+    const int64_t step = ceil_div(kEntriesPerTask, std::max<int64_t>(b_.columns, 1));
+    const auto visit_rows = [&](int64_t task) {
+      const int64_t columns = b_.columns;
+      for (int64_t i = task * step, end = std::min(i + step, b_.rows); i < end; ++i) {
+        for (int64_t j = 0; j < columns; ++j) visit(i, j);
+      }
+    };
+    if (b_.rows <= step) return visit_rows(0);
+    call_.parallel(ceil_div(b_.rows, step), kMaxPoolThreads, visit_rows);
   }
 
   double representable(double value) const {
@@ -89,14 +97,13 @@ class ConjugateGradients {
     for_each_entry([&](int64_t i, int64_t j) { r_(i, j) = b_(i, j) / columns_[j].scale; });
     const std::vector<double> squares = column_products(call_, r_, r_);
     for (int64_t j = 0; j < b_.columns; ++j) columns_[j].norm = std::sqrt(squares[j]);
-    double guesses = 0;
     for_each_entry([&](int64_t i, int64_t j) {
       best_(i, j) = representable(squares[j] > 0 ? result_(i, j) / columns_[j].scale : 0);
-      guesses += best_(i, j) != 0 ? 1 : 0;
     });
-    call_.sum_over_shards({&guesses, 1});
+    const bool has_guess = call_.any_shard(
+        std::ranges::any_of(best_.elements(), [](double value) { return value != 0; }));
     const std::vector<double> residuals =
-        guesses > 0 ? true_residuals(best_, r_) : relative_norms(r_);
+        has_guess ? true_residuals(best_, r_) : relative_norms(r_);
     for_each_entry([&](int64_t i, int64_t j) {
       x_(i, j) = best_(i, j);
       result_(i, j) = best_(i, j) * columns_[j].scale;
@@ -128,7 +135,11 @@ class ConjugateGradients {
   }
 
   std::vector<double> true_residuals(Columns x, Columns residual) {
-    system_.apply(x, q_);
+    system_.apply_to_solution(x, q_);
+    return residuals_of_product(residual);
+  }
+
+  std::vector<double> residuals_of_product(Columns residual) {
     for_each_entry(
         [&](int64_t i, int64_t j) { residual(i, j) = b_(i, j) / columns_[j].scale - q_(i, j); });
     return relative_norms(residual);
@@ -249,7 +260,8 @@ class ConjugateGradients {
   }
 
   void notice_drift() {
-    const std::vector<double> residuals = true_residuals(x_, z_);
+    system_.apply(x_, q_);
+    const std::vector<double> residuals = residuals_of_product(z_);
     for (int64_t j = 0; j < b_.columns; ++j) {
       if (residuals[j] > 10 * columns_[j].claimed) columns_[j].stepping = false;
     }
@@ -369,7 +381,7 @@ Report conjugate_gradients(SolverCall& call, LinearSystem& system, Columns b, Co
 }
 
 double true_residual(SolverCall& call, LinearSystem& system, Columns b, Columns x, Columns r) {
-  system.apply(x, r);
+  system.apply_to_solution(x, r);
   std::ranges::transform(b.elements(), r.elements(), r.data, std::minus());
   const std::vector<double> squares = column_products(call, r, r);
   const std::vector<double> sizes = column_products(call, b, b);
@@ -388,6 +400,19 @@ std::vector<double> column_products(SolverCall& call, Columns a, Columns b) {
   }
   call.sum_over_shards(sums);
   return sums;
+}
+
+std::vector<double> column_norms(SolverCall& call, Columns a) {
+  std::vector<double> scales;
+  for (const int exponent : column_exponents(call, a)) scales.push_back(std::ldexp(1, -exponent));
+  std::vector<double> norms(a.columns);
+  for (int64_t i = 0; i < a.rows; ++i) {
+    for (int64_t j = 0; j < a.columns; ++j)
+      norms[j] += (a(i, j) * scales[j]) * (a(i, j) * scales[j]);
+  }
+  call.sum_over_shards(norms);
+  for (int64_t j = 0; j < a.columns; ++j) norms[j] = std::sqrt(norms[j]) / scales[j];
+  return norms;
 }
 
 }  // namespace kr::solve

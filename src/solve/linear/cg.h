@@ -18,6 +18,8 @@ class LinearSystem {
  public:
   // out = A v
   virtual void apply(Columns v, Columns out) = 0;
+  // The same, for a product that gives the residual of a solution which may be returned.
+  virtual void apply_to_solution(Columns x, Columns out) { apply(x, out); }
   // out = inverse(P) r, for a symmetric positive definite P that resembles A.
   virtual void precondition(Columns r, Columns out);
 
@@ -91,5 +93,7 @@ double true_residual(SolverCall& call, LinearSystem& system, Columns b, Columns 
 
 // Gives the inner product of each column of a with that of b, over all shards.
 std::vector<double> column_products(SolverCall& call, Columns a, Columns b);
+// Gives the 2-norm of each column, whatever its scale.
+std::vector<double> column_norms(SolverCall& call, Columns a);
 
 }  // namespace kr::solve

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "solve/linear/inexact_solve.h"
 #include "solve/linear/lu.h"
 #include "solve/linear/minres.h"
 #include "solve/linear/ridge_system.h"
@@ -86,11 +87,14 @@ Report solve_scaled(SolverCall& call, PlanMatrix& matrix, RidgeMatrix& system, C
   if (call.solver.method != Method::Cholesky && !(may_store && n <= kPerhapsFactorised)) {
     std::vector<double> goals = column_products(call, b, b);
     for (double& goal : goals) goal = std::max(0.5 * rule.tolerance, 1e-16) * std::sqrt(goal);
-    Report report = refine(call, system, b, x, rule, [&](Columns r, Columns trial, int64_t most) {
-      return minres(call, system, r, trial, goals, most);
+    Report report = solve_inexactly(call, matrix, system, {}, b, x, rule, [&](LinearSystem& inexact, StoppingRule own) {
+      return refine(call, inexact, b, x, own, [&](Columns r, Columns trial, int64_t most) {
+        return minres(call, inexact, r, trial, goals, most);
+      });
     });
     if (!falls_short(call, report) || !may_store) return report;
   }
+  matrix.fixed_operator().forget();
   const LuFactors factors = factorise_indefinite(call, system, n);
   Report report = refine(call, system, b, x, rule, [&](Columns r, Columns trial, int64_t) {
     factors.solve(r);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "runtime/far_step.h"
 #include "solve/algebra/derived_plan.h"
 #include "solve/linear/linearity.h"
 
@@ -17,6 +18,13 @@ constexpr double kGpuSpeed = 16;
 
 // A function such as Exp takes about as long as this many operations of a matrix product.
 constexpr double kFunctionCost = 30;
+
+// With fewer points, planning takes about as long as it would save.
+constexpr int64_t kLeastPointsToSkip = 8192;
+// About the relative error that a solve needs of its products.
+constexpr double kUsualError = 1e-10;
+// A plan is tried if it would pay even at this error, since a smooth kernel is far cheaper than most.
+constexpr double kLooseError = 1e-3;
 
 double term_cost(const Graph& graph, NodeId term) {
   double cost = 1;
@@ -128,6 +136,7 @@ ParsedFormula PlanMatrix::entry_formula() const {
 void PlanMatrix::bind(std::vector<Tensor> inputs) {
   inputs_ = std::move(inputs);
   widened_.clear();
+  fixed_.reset();
   serial_ = call_.new_serial();
   first_point_ = call_.shards == nullptr ? 0 : call_.shards->sum_before(points());
   all_points_ = static_cast<int64_t>(call_.total_over_shards(static_cast<double>(points())));
@@ -162,6 +171,7 @@ int64_t PlanMatrix::input_elements() const {
 }
 
 void PlanMatrix::widen() {
+  fixed_.reset();
   serial_ = call_.new_serial();
   for (int64_t k = 0; k < std::ssize(inputs_); ++k) {
     if (k == unknown_ || plan_.inputs()[k].category == Category::Unused) {
@@ -191,8 +201,66 @@ double PlanMatrix::product_cost() const {
   double speed = 0;
   for (const DeviceId device : call_.options().devices) speed += device == kCpu ? 1 : kGpuSpeed;
   if (dtype() == Dtype::Float32) speed *= 2;
-  return share_of_dense * pairs * static_cast<double>(coupling_ * coupling_) *
+  return fixed_operator().share_of_dense() * pairs * static_cast<double>(coupling_ * coupling_) *
          (entry_cost_ + 2 * static_cast<double>(right_hand_sides())) / speed;
+}
+
+bool PlanMatrix::may_skip_pairs() const {
+  const Options& options = call_.options();
+  return has_entries() && ranges_ == nullptr && call_.shards == nullptr &&
+         (accuracy > 0 || (options.prune && (options.prune_always || points() >= kLeastPointsToSkip)));
+}
+
+double PlanMatrix::far_share_at(double relative_error) const {
+  return kr::far_share(transpose_ == nullptr ? plan_ : *transpose_, points(), points(), call_.options(), relative_error);
+}
+
+bool PlanMatrix::gains_from_float64() const {
+  return dtype() == Dtype::Float32 && accuracy == 0 && may_skip_pairs() && far_share_at(kUsualError) < 0.3;
+}
+
+std::optional<double> PlanMatrix::far_share() const {
+  if (dtype() == Dtype::Float32 && accuracy == 0) return std::nullopt;
+  const double least = far_share_at(accuracy > 0 ? accuracy : kLooseError);
+  if (least >= (call_.options().prune_always ? HUGE_VAL : 0.5)) return std::nullopt;
+  return accuracy > 0 ? least : far_share_at(kUsualError);
+}
+
+// A few columns show how many entries count. Boxes hold several times as many.
+std::optional<double> PlanMatrix::pruned_share() const {
+  constexpr int64_t kMostDimensions = 6;
+  constexpr int64_t kSampled = 8;
+  constexpr double kBoxExcess = 4;
+  int64_t dimensions = 0;
+  for (int64_t k = 0; k < std::ssize(inputs_); ++k) {
+    if (k != unknown_ && dense_->inputs()[k].category == Category::I) dimensions += dense_->inputs()[k].dim;
+  }
+  if (dimensions > kMostDimensions || !call_.options().prune) return std::nullopt;
+  const Matrix<double> column(call_.memory, 1, size());
+  int64_t counted = 0;
+  for (int64_t k = 0; k < kSampled; ++k) {
+    const int64_t which = (2 * k + 1) * size() / (2 * kSampled);
+    columns({&which, 1}, column);
+    const double least = kUsualError * std::abs(column(0, which));
+    counted += std::ranges::count_if(column.elements(), [&](double entry) { return std::abs(entry) > least; });
+  }
+  const double share = kBoxExcess * static_cast<double>(counted) / static_cast<double>(kSampled * size());
+  return share < 1 ? std::optional(std::max(share, 500 / static_cast<double>(size()))) : std::nullopt;
+}
+
+// A fit changes the parameters in place.
+FixedOperator& PlanMatrix::fixed_operator() const {
+  if (!may_skip_pairs()) return fixed_ ? *fixed_ : fixed_.emplace(call_, std::nullopt, std::nullopt);
+  std::vector<double> parameters;
+  for (int64_t k = 0; k < std::ssize(inputs_); ++k) {
+    if (plan_.inputs()[k].category != Category::Parameter || plan_.inputs()[k].integer) continue;
+    const std::vector<double> own = call_.fetch_vector(inputs_[k]);
+    parameters.insert(parameters.end(), own.begin(), own.end());
+  }
+  if (fixed_ && parameters == fixed_parameters_) return *fixed_;
+  fixed_.emplace(call_, far_share(), pruned_share());
+  fixed_parameters_ = std::move(parameters);
+  return *fixed_;
 }
 
 void PlanMatrix::multiply(Columns v, Columns out) {
@@ -213,8 +281,10 @@ void PlanMatrix::multiply(Columns v, Columns out) {
     std::vector<Tensor> inputs = inputs_;
     inputs[unknown_] = vector;
     if (transpose_ != nullptr) inputs.push_back(vector);
-    call_.run_across_shards(transpose_ == nullptr ? plan_ : *transpose_, inputs, ranges_,
-                            {&product, 1});
+    const auto run = [&] {
+      call_.run_across_shards(transpose_ == nullptr ? plan_ : *transpose_, inputs, ranges_, {&product, 1});
+    };
+    fixed_ ? fixed_operator().multiply(v, coupling_, run) : run();
   };
   if (dtype() == Dtype::Float64) return run_product(by_points(v), by_points(out));
   const OwnedTensor product(call_.memory, dtype(), shape);
@@ -251,7 +321,7 @@ std::vector<double> PlanMatrix::diagonal() {
   return entries;
 }
 
-void PlanMatrix::columns(std::span<const int64_t> which, Columns out) {
+void PlanMatrix::columns(std::span<const int64_t> which, Columns out) const {
   const int64_t count = std::ssize(which);
   const int64_t rows = out.columns / coupling_;
   const Matrix<double> units(call_.memory, count, coupling_);

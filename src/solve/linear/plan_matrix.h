@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "solve/linear/cg.h"
+#include "solve/linear/fixed_operator.h"
 
 namespace kr::solve {
 
@@ -37,24 +37,33 @@ class PlanMatrix {
   int64_t whole_size() const { return all_points_ * coupling_; }
   int64_t right_hand_sides() const { return plan_.inputs()[unknown_].dim / coupling_; }
 
-  // out = K v, for packed v and out.
+  // out = K v, for packed v and out. It is exact unless a solve has allowed the operator an error.
   void multiply(Columns v, Columns out);
+  // That of the inputs as they are now.
+  FixedOperator& fixed_operator() const;
+  // The option of that name, for a solver that takes it. It is set before the inputs are bound.
+  double accuracy = 0;
+  // Whether a solve is likely to be quicker in float64, where the far field can serve it.
+  bool gains_from_float64() const;
 
-  // These give the cost of an entry and of a product, in operations of the host's matrix
+  // These give the cost of an entry and of a product in a solve, in operations of the host's matrix
   // multiplication.
   double entry_cost() const { return entry_cost_; }
   double product_cost() const;
-  double share_of_dense = 1;  // of that cost, which the far field leaves
 
   // The entries are known if the plan is a single sum over the unknown's index.
   bool has_entries() const { return dense_.has_value(); }
   std::vector<double> diagonal();
   // Each row of `out` gets the first entries of one of these columns, for a whole number of points.
   // Columns count over all shards, and each shard gets its own rows of them.
-  void columns(std::span<const int64_t> which, Columns out);
+  void columns(std::span<const int64_t> which, Columns out) const;
 
  private:
   int64_t points() const { return inputs_[unknown_].shape[0]; }
+  bool may_skip_pairs() const;
+  double far_share_at(double relative_error) const;
+  std::optional<double> far_share() const;
+  std::optional<double> pruned_share() const;
   ParsedFormula entry_formula() const;
   std::vector<Tensor> entry_inputs() const;
   const Pattern& pattern() const;
@@ -75,6 +84,8 @@ class PlanMatrix {
   int64_t serial_ = 0;                // of the inputs
   int64_t first_point_ = 0;
   int64_t all_points_ = 0;
+  mutable std::optional<FixedOperator> fixed_;
+  mutable std::vector<double> fixed_parameters_;
 };
 
 }  // namespace kr::solve

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "solve/algebra/dense.h"
+#include "solve/linear/inexact_solve.h"
 
 namespace kr::solve {
 namespace {
@@ -221,7 +222,9 @@ void RidgeSystem::precondition(Columns r, Columns out) {
 }
 
 Report RidgeSystem::solve(Columns b, Columns x, StoppingRule rule, std::vector<Recurrence>* trail) {
-  Report report = conjugate_gradients(call_, *this, b, x, rule, trail);
+  // A factor leaves so few iterations that they may as well be exact.
+  if (factor_.rows > 0) matrix_.fixed_operator().give_up();
+  Report report = inexact_conjugate_gradients(call_, matrix_, *this, {least_ridge_, trace_}, b, x, rule, trail);
   report.preconditioner_rank =
       static_cast<double>(approximation_ ? approximation_->rank() : factor_.rows);
   report.jitter = jitter_;

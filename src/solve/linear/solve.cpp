@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "runtime/run.h"
 #include "runtime/sharded_run.h"
-#include "solve/linear/fixed_operator.h"
 #include "solve/linear/indefinite.h"
+#include "solve/linear/inexact_solve.h"
 #include "solve/linear/ridge_system.h"
 
 namespace kr::solve {
@@ -71,34 +71,19 @@ class LinearProblem {
                 Columns x, StoppingRule rule)
       : call_(call), matrix_(matrix), ridge_(ridge), b_(b), x_(x), rule_(rule) {}
 
-  // Each solve with another operator goes on from the last solution.
   Report solve() {
-    constexpr int kMostOperators = 4;
-    fix_operator(call_, matrix_);
-    Report report = solve_in_any_dtype();
-    for (int operators = 1; !operator_holds(call_, matrix_, x_); ++operators) {
-      if (operators >= kMostOperators) call_.far_plans().clear();
-      const double iterations = report.iterations;
-      report = solve_in_any_dtype();
-      report.iterations += iterations;
-    }
-    return report;
-  }
-
- private:
-  Report solve_in_any_dtype() {
-    if (widened_) return solve_and_round();
     if (matrix_.dtype() == Dtype::Float64) return solve_in_float64();
-    const std::optional<Report> found = solve_definite();
-    if (found && !falls_short(call_, *found)) return *found;
-    if (found && !can_widen(call_, matrix_.input_elements()))
-      return with_no_room_to_widen(call_, *found);
+    const bool has_room = can_widen(call_, matrix_.input_elements());
+    if (!has_room || !matrix_.gains_from_float64()) {
+      const std::optional<Report> found = solve_definite();
+      if (found && !falls_short(call_, *found)) return *found;
+      if (found && !has_room) return with_no_room_to_widen(call_, *found);
+    }
     matrix_.widen();
-    widened_ = true;
-    fix_operator(call_, matrix_);
     return solve_and_round();
   }
 
+ private:
   // Solves in the matrix's dtype. Gives nothing if the matrix is not positive definite there.
   std::optional<Report> solve_definite() {
     try {
@@ -130,7 +115,7 @@ class LinearProblem {
     Report report = solve_in_float64();
     round_to(Dtype::Float32, x_.elements());
     RidgeMatrix system(call_, matrix_, ridge_);
-    report.residual = system.residual(b_, x_);
+    report.residual = bounded_residual(call_, matrix_, system, b_, x_);
     if (report.residual <= rule_.tolerance) return report;
     if (report.converged == 1) {
       report.converged = 0;
@@ -141,7 +126,7 @@ class LinearProblem {
     }
     if (report.residual > 1) {
       call_.copy(x_.tensor(), first.tensor());
-      report.residual = system.residual(b_, x_);
+      report.residual = bounded_residual(call_, matrix_, system, b_, x_);
       report.message +=
           cat(". An earlier iterate is returned, whose residual is ", rounded(report.residual));
     }
@@ -154,7 +139,6 @@ class LinearProblem {
   Columns b_;
   Columns x_;
   StoppingRule rule_;
-  bool widened_ = false;
 };
 
 }  // namespace
@@ -212,6 +196,7 @@ Report solve_checked(SolverCall& call, const SolveArguments& arguments, const Si
                                                 : OwnedTensor(call.memory, Dtype::Float64, shape);
   const StoppingRule rule = StoppingRule::of(call, sizes.dtype == Dtype::Float32 ? 1e-4 : 1e-8);
   PlanMatrix matrix(call, plan, arguments.unknown, arguments.ranges, arguments.transpose);
+  matrix.accuracy = call.given_accuracy();
   const int64_t problems = sizes.batch.count();
   BatchIndex index(sizes.batch);
   for (int64_t problem = 0; problem < problems; ++problem, index.next()) {

@@ -103,7 +103,7 @@ Report solve_vjp(const SolveArguments& solved, const Tensor& cotangent,
   inputs.push_back(typed_multiplier);
 
   if (gradients != nullptr) {
-    const SolverCall::FarField checked(call);
+    const SolverCall::Inexact inexact(call, {.accuracy = call.given_accuracy()});
     call.run_across_shards(*gradients, inputs, solved.ranges, of_kernel);
   }
   for (const auto& [input, output] : wanted) {

@@ -11,9 +11,6 @@ namespace kr::solve {
 
 // Threads may share it.
 struct BoundModel {
-  // Predictions are exact, as the far field makes no plans.
-  BoundModel() { kept.far_plans.frozen = true; }
-
   // The arrays in float64, for predictions that the model's own cannot serve.
   struct Widened {
     std::vector<double> points, weights;

@@ -1,7 +1,9 @@
 #include "solve/model/predict_mean.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "runtime/far_step.h"
 #include "runtime/run.h"
 #include "solve/model/covariance.h"
 
@@ -10,6 +12,45 @@ namespace {
 
 // Rows go in blocks of about this many pairs, which bounds memory and lets progress move.
 constexpr int64_t kPredictedPairs = int64_t{1} << 30;
+
+// A Gaussian process with fewer pairs than this sums them all.
+constexpr double kLeastPairsToSkip = 0x1p27;
+// What is under a quarter of the last bit of a sum is lost in its rounding.
+constexpr double kLostInRounding = 0x1p-54;
+// The far field's error, relative to the means at the model's points. Weights are solved to 1e-6.
+constexpr double kFarError = 1e-9;
+// The far field pays for the model's points anew in each block.
+constexpr int64_t kMostFarRows = int64_t{1} << 21;
+
+// Views at most so many evenly spaced rows.
+Tensor some_rows(Tensor all, int64_t most) {
+  const int64_t step = ceil_div(all.shape[0], most);
+  all.shape.extents[0] = ceil_div(all.shape[0], step);
+  all.strides[0] *= step;
+  return all;
+}
+
+// Whether it is clearly quicker than pruning, which needs no plan.
+bool far_field_pays(SolverCall& call, const Model& model, int64_t rows) {
+  constexpr double kBoxExcess = 4;
+  constexpr double kUsualAccuracy = 1e-11;  // relative to sums that do not cancel
+  const Tensor& points = model.array("points");
+  const double share = far_share(model.plans().product(model.array("weights").shape[1]), rows,
+                                 points.shape[0], call.options(), kUsualAccuracy);
+  if (call.options().prune_always) return std::isfinite(share);
+  if (share > 0.5) return false;
+  const OwnedTensor x = call.fetch(some_rows(points, 17), Dtype::Float64);
+  const OwnedTensor y = call.fetch(some_rows(points, 4096), Dtype::Float64);
+  const Matrix<double> entries(call.memory, x.shape[0], y.shape[0]);
+  Covariance covariance(call, model.plans());
+  covariance.set_parameters(model.parameters());
+  covariance.block(x, y, entries.tensor());
+  const double least = kLostInRounding * std::ranges::max(entries.elements());
+  const auto counted = std::ranges::count_if(entries.elements(),
+                                             [&](double entry) { return std::abs(entry) > least; });
+  return 2 * share * static_cast<double>(entries.elements().size()) <
+         kBoxExcess * static_cast<double>(counted);
+}
 
 void add_trend(SolverCall& call, const Model& model, const Tensor& x, MatrixView<double> means) {
   const std::vector<double> trend = model.values("trend");
@@ -66,6 +107,24 @@ class ModelProduct {
         kept_);
   }
 
+  // Does so by the far field, in float64.
+  void by_far_field(const Tensor& x, const Tensor& out) {
+    const Tensor sample = some_rows(points_, 32);
+    const Matrix<double> means(call_.memory, sample.shape[0], weights_.shape[1]);
+    covariance_.product(sample, points_, weights_, means.tensor());
+    const double scale =
+        kFarError * std::sqrt(static_cast<double>(x.shape[0]) / static_cast<double>(means.rows));
+    far::FixedSum sum;
+    sum.allowed.resize(means.columns);
+    for (int64_t i = 0; i < means.rows; ++i) {
+      for (int64_t t = 0; t < means.columns; ++t)
+        sum.allowed[t] = std::hypot(sum.allowed[t], scale * means(i, t));
+    }
+    const SolverCall::Inexact inexact(call_,
+                                      {.prune_tolerance = kLostInRounding, .fixed_sum = &sum});
+    covariance_.product(x, points_, weights_, out);
+  }
+
  private:
   static Tensor viewed(const std::vector<double>& values, const Shape& shape) {
     Tensor tensor = packed_tensor(Dtype::Float64, shape);
@@ -83,21 +142,41 @@ class ModelProduct {
 
 }  // namespace
 
-void predict_mean(SolverCall& call, const Model& model, const PointFrame& frame, const Tensor& x,
+void predict_mean(SolverCall& call, const Model& model, PointFrame frame, const Tensor& x,
                   const Tensor& mean) {
-  ModelProduct product(call, model, frame);
   const Tensor& points = model.array("points");
   const int64_t targets = model.array("weights").shape[1];
+  const int64_t count = x.shape[0];
+  const auto affordable_rows = [&](bool places) {
+    return std::max<int64_t>(
+        call.memory.available() / (32 * (targets + (places ? points.shape[1] : 0))), 1);
+  };
+  const bool may_skip =
+      model.kind() == ModelKind::GaussianProcess && call.options().prune && count > 0 &&
+      (call.options().prune_always ||
+       static_cast<double>(count) * static_cast<double>(points.shape[0]) >= kLeastPairsToSkip);
+  // Its own arrays take several times what a block does.
+  const int64_t far_rows =
+      may_skip
+          ? ceil_div(count, ceil_div(count, std::min(affordable_rows(true) / 8 + 1, kMostFarRows)))
+          : 0;
+  const bool is_far = may_skip && call.memory.available() / points.shape[0] > 200 + 100 * targets &&
+                      far_field_pays(call, model, far_rows);
+  if (is_far) frame.dtype = Dtype::Float64;
+
+  ModelProduct product(call, model, frame);
   const bool widened = frame.dtype != model.array("weights").dtype;
   const std::vector<double> offsets = model.values("target_mean");
   const std::vector<double> scales = model.values("target_scale");
   const bool has_trend = model.find("trend") != nullptr;
 
-  const int64_t count = x.shape[0];
-  const int64_t row_width = targets + (frame.changes(x) ? points.shape[1] : 0);
-  const int64_t affordable = call.memory.available() / (32 * row_width);
   const int64_t wanted = std::clamp<int64_t>(kPredictedPairs / points.shape[0], 1 << 16, 1 << 20);
-  const int64_t step = std::clamp<int64_t>(affordable, 1, wanted);
+  const int64_t step = is_far ? far_rows : std::min(affordable_rows(frame.changes(x)), wanted);
+  const auto multiply = [&](const Tensor& at, const Tensor& out) {
+    if (is_far) return product.by_far_field(at, out);
+    const SolverCall::Inexact inexact(call, {.prune_tolerance = may_skip ? kLostInRounding : 0});
+    product(at, out);
+  };
   for (int64_t begin = 0; begin < count; begin += step) {
     const int64_t rows = std::min(step, count - begin);
     const Tensor part = rows_of(mean, begin, rows);
@@ -105,9 +184,9 @@ void predict_mean(SolverCall& call, const Model& model, const PointFrame& frame,
     Matrix<double> values;
     if (widened) {
       values = Matrix<double>(call.memory, rows, targets);
-      product(at, values.tensor());
+      multiply(at, values.tensor());
     } else {
-      product(at, part);
+      multiply(at, part);
       if (!offsets.empty() || has_trend) values = call.fetch_matrix(part);
     }
     for (int64_t i = 0; i < values.rows; ++i) {

@@ -9,7 +9,8 @@
 namespace kr::solve {
 
 // Writes the mean [M, T] at the points x [M, D], for a model of either kind. It needs no LAPACK.
-void predict_mean(SolverCall& call, const Model& model, const PointFrame& frame, const Tensor& x,
+// A Gaussian process takes the far field for many pairs, at an error far below that of its weights.
+void predict_mean(SolverCall& call, const Model& model, PointFrame frame, const Tensor& x,
                   const Tensor& mean);
 
 }  // namespace kr::solve
