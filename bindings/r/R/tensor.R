@@ -14,7 +14,8 @@
 #   "formula"                          `formula`, over the names of `operands`
 #   "transpose"                        one of `operands`, with i and j exchanged
 #
-# A small expression is all overhead, so what runs for each operation avoids Map() and its like.
+# A small expression is all overhead, so what runs for each operation avoids Map() and its like, and
+# src/nodes.c does the rest.
 
 # Before R 4.3, %*% dispatches on S4 objects alone.
 setClass("kreduce_tensor", slots = c(format = "integer", node = "environment", options = "list"))
@@ -42,6 +43,7 @@ width_of <- function(node) if (isTRUE(node$complex)) node$width %/% 2L else node
 is_absent <- function(index) is.atomic(index) && length(index) == 1 && is.na(index)
 
 common_size <- function(a, b, index) {
+  if (is.na(b)) return(a)
   if (!is.na(a) && a != b) {
     fail("shape", "one tensor has ", a, " values of ", index, " but another has ", b)
   }
@@ -66,77 +68,48 @@ common_options <- function(a, b) {
   c(a, b[setdiff(names(b), names(a))])
 }
 
-# The library checks each operation as it is written, and gives its width. `tables` are the places
-# of the operands that are tables. Whether their rows are whole shows only in the whole graph.
-inspect_formula <- function(formula, names, widths, tables) {
-  count <- length(widths)
-  kinds <- rep(category_code("Pm", integer = length(tables) > 0), count)
-  described <- list(
-    kinds = c(replace(kinds, tables, category_code("Table")), formula_node),
-    widths = c(widths, 0L), formulas = c(character(count), formula),
-    operands = c(vector("list", count), list(stats::setNames(seq_len(count), names))),
-    roots = count + 1L
-  )
-  list(width = .Call(C_graph_text, described)$width, makes_nan = !makes_no_nan(formula))
-}
-
-# Whether a formula uses no more than these, which make no NaN from finite numbers.
-makes_no_nan <- function(formula) {
-  total <- "Abs|Ceil|Concat|Extract|Floor|M(ax|in)(imum)?|(Sq)?Norm2|ReLU|Select|SqDist|Square|Sum"
-  pattern <- sprintf("\\b(%s)\\(|Powf?\\(a, \\d+\\)", total)
-  !grepl("/|\\*\\*|\\w\\s*\\(", gsub(pattern, "", formula))
-}
-
-# Operands that have the same components in another order are put in one order.
-in_common_order <- function(nodes) {
-  reorder <- function(node, order) {
-    if (is.null(order)) return(node)
-    tensor <- blank_tensor
-    slot(tensor, "node", check = FALSE) <- node
-    take_components(tensor, order)@node
+# The operands as tensors, and what they have in common. With `by_name`, those that have the same
+# components in another order are put in one order.
+reconcile <- function(operands, by_name) {
+  rows <- columns <- NA_integer_
+  shared <- list(batch = integer(), complex = FALSE)
+  labels <- vector("list", length(operands))
+  for (at in seq_along(operands)) {
+    operands[[at]] <- x <- as_tensor(operands[[at]], names(operands)[at])
+    node <- node_of(x)
+    rows <- common_size(rows, node$rows, "i")
+    columns <- common_size(columns, node$columns, "j")
+    if (length(node$batch) > 0) shared$batch <- common_batch(shared$batch, node$batch)
+    if (length(x@options) > 0) shared$options <- common_options(shared$options, x@options)
+    if (any(node$complex)) shared$complex <- TRUE
+    if (!is.null(node$labels)) labels[[at]] <- node$labels
   }
-  Map(reorder, nodes, common_orders(lapply(nodes, `[[`, "labels")))
+  named <- labels[lengths(labels) > 0]
+  if (length(named) > 0) shared$labels <- named[[1]]
+  if (by_name && length(named) > 1 && length(unique(named)) > 1) {
+    reorder <- function(x, order) if (is.null(order)) x else take_components(x, order)
+    operands <- Map(reorder, operands, common_orders(labels))
+  }
+  shared$operands <- operands
+  shared
 }
 
 # `complex` says whether the result is complex. Where it is NA, the operands must be real.
 combine <- function(formula, operands, by_name = TRUE, complex = NA, keeps_names = FALSE,
                     logical = FALSE) {
-  nodes <- operands
-  widths <- integer(length(operands))
-  rows <- columns <- NA_integer_
-  batch <- integer()
-  options <- labels <- tables <- NULL
-  has_na <- has_integers <- indexed <- has_two_labels <- FALSE
-  for (at in seq_along(operands)) {
-    x <- operands[[at]]
-    if (!isS4(x) || !inherits(x, "kreduce_tensor")) x <- as_tensor(x, names(operands)[at])
-    if (x@format != saved_format) check_format(x@format)
-    if (length(x@options) > 0) options <- common_options(options, x@options)
-    nodes[[at]] <- node <- x@node
-    widths[at] <- node$width
-    if (!is.na(node$rows)) rows <- common_size(rows, node$rows, "i")
-    if (!is.na(node$columns)) columns <- common_size(columns, node$columns, "j")
-    if (length(node$batch) > 0) batch <- common_batch(batch, node$batch)
-    if (node$kind == "Table") tables <- c(tables, at)
-    if (!is.null(node$labels)) {
-      if (is.null(labels)) labels <- node$labels else has_two_labels <- TRUE
-    }
-    if (is.na(complex) && any(node$complex)) refuse_complex(formula)
-    has_na <- has_na || node$has_na
-    has_integers <- has_integers || any(node$integer)
-    indexed <- indexed || any(node$indexed)
+  fields <- list(kind = "formula", batch = NULL)
+  if (logical) fields$logical <- TRUE
+  if (!is.na(complex) && complex) fields$complex <- TRUE
+  if (.Call(C_tensors_are_plain, blank_tensor, operands)) {
+    return(.Call(C_tensor_combine, blank_tensor, formula, operands, fields))
   }
-  if (by_name && has_two_labels) nodes <- in_common_order(nodes)
-  found <- remembered(
-    list(formula, names(operands), widths, tables),
-    function() inspect_formula(formula, names(operands), widths, tables)
-  )
-  new_tensor(list(
-    kind = "formula", formula = formula, operands = nodes, width = found$width, rows = rows,
-    columns = columns, batch = batch, has_na = has_na || found$makes_nan,
-    labels = if (keeps_names) labels, logical = logical, complex = !is.na(complex) && complex,
-    integer = has_integers, indexed = indexed
-  ), options)
+  shared <- reconcile(operands, by_name)
+  if (is.na(complex) && shared$complex) refuse_complex(formula)
+  fields$batch <- shared$batch
+  if (keeps_names) fields$labels <- shared$labels
+  result <- .Call(C_tensor_combine, blank_tensor, formula, shared$operands, fields)
+  if (length(shared$options) > 0) slot(result, "options", check = FALSE) <- shared$options
+  result
 }
 
 lazy_formula <- function(.formula, ..., .complex = FALSE) {

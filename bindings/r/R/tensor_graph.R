@@ -16,8 +16,7 @@ remembered <- function(key, compute) {
   value
 }
 
-# The kinds of node that are no variable, as src/glue.h has them.
-formula_node <- -1L
+# Kinds of node that are no variable, as src/glue.h has them.
 number_node <- -2L
 index_nodes <- c(Vi = -3L, Vj = -4L)
 

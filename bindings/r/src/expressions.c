@@ -56,8 +56,7 @@ SEXP graph_text(SEXP graph) {
   for (R_xlen_t at = 0; at < count; ++at) nodes[at] = read_node(graph, at);
   const int* roots = INTEGER_RO(VECTOR_ELT(graph, GRAPH_ROOTS));
   const bool has_weight = XLENGTH(VECTOR_ELT(graph, GRAPH_ROOTS)) > 1;
-  SEXP result =
-      PROTECT(Rf_mkNamed(VECSXP, (const char*[]){"formula", "aliases", "weight", "width", ""}));
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char*[]){"formula", "aliases", "weight", ""}));
 
   kr_expression* expression = NULL;
   kr_error* error = NULL;
@@ -65,9 +64,8 @@ SEXP graph_text(SEXP graph) {
   for (R_xlen_t at = 0; at < count && error == NULL; ++at) add_node(expression, nodes, at, &error);
   const int64_t term = nodes[roots[0] - 1].id;
   const int64_t weight = has_weight ? nodes[roots[1] - 1].id : KR_NO_NODE;
-  int64_t width = 0;
   char* texts[3] = {NULL};
-  if (error == NULL && kr_expression_dim(expression, term, &width, &error) == KR_OK) {
+  if (error == NULL) {
     kr_expression_text(expression, term, weight, &texts[0], &texts[1], &texts[2], &error);
   }
   kr_expression_destroy(expression);
@@ -76,7 +74,6 @@ SEXP graph_text(SEXP graph) {
   for (int k = 0; k < 3; ++k) {
     if (texts[k] != NULL) SET_VECTOR_ELT(result, k, take_string(texts[k]));
   }
-  SET_VECTOR_ELT(result, 3, Rf_ScalarInteger((int)width));
   UNPROTECT(1);
   return result;
 }

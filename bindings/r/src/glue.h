@@ -93,12 +93,19 @@ const kr_covariance* covariance_of(SEXP handle);
 /* One buffer for each input of the plan: all of `bits`, or all of 64 if the data needs that. */
 kr_buffer* plan_inputs(const kr_plan* plan, SEXP inputs, int bits, bool points_in_columns);
 
+/* ---- nodes.c: the nodes of lazy tensors ---- */
+
+SEXP node_field(SEXP node, const char* name);
+/* False if the node lacks the field. */
+bool node_flag(SEXP node, const char* name);
+bool node_is(SEXP node, const char* kind);
+
 /* ---- graph.c and expressions.c ---- */
 
 /* The places in the list that describes a graph. R fills in the numbers, if it has any. */
 enum { GRAPH_KINDS, GRAPH_WIDTHS, GRAPH_FORMULAS, GRAPH_OPERANDS, GRAPH_ROOTS, GRAPH_NUMBERS };
 
-/* The kind of a variable is its category. R/tensor_graph.R has these others too. */
+/* The kind of a variable is its category. R/tensor_graph.R has some of these others too. */
 enum { NODE_FORMULA = -1, NODE_NUMBER = -2, NODE_INDEX_I = -3, NODE_INDEX_J = -4 };
 
 /* ---- where.c ---- */
@@ -110,6 +117,8 @@ SEXP plan_list(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
 /* ---- Entry points ---- */
 
 SEXP tensor_create(SEXP blank, SEXP fields);
+SEXP tensors_are_plain(SEXP blank, SEXP operands);
+SEXP tensor_combine(SEXP blank, SEXP formula, SEXP operands, SEXP fields);
 SEXP graph_sort(SEXP roots);
 SEXP graph_text(SEXP graph);
 

@@ -1,7 +1,5 @@
 /* Lists the nodes of a lazy tensor's graph, which R/tensor.R describes. It does not recurse, as a
  * loop in R can build a deep graph. */
-#include <string.h>
-
 #include "glue.h"
 
 /* A node, and whether it is seen with i and j exchanged. */
@@ -22,30 +20,19 @@ typedef struct {
   int* places;
 } sorted_graph;
 
-static SEXP field(SEXP node, const char* name) { return Rf_eval(Rf_install(name), node); }
-
-/* The nodes of an earlier format lack some fields. */
-static bool flag(SEXP node, const char* name) {
-  return R_existsVarInFrame(node, Rf_install(name)) && Rf_asLogical(field(node, name)) == TRUE;
-}
-
-static bool has_kind(SEXP node, const char* kind) {
-  return strcmp(CHAR(STRING_ELT(field(node, "kind"), 0)), kind) == 0;
-}
-
 static SEXP operands_of(SEXP node) {
-  return has_kind(node, "formula") ? field(node, "operands") : R_NilValue;
+  return node_is(node, "formula") ? node_field(node, "operands") : R_NilValue;
 }
 
 /* What follows neither index is the same either way, and so stays one node. */
 static step visit(SEXP node, bool flipped) {
-  while (has_kind(node, "transpose")) {
-    node = VECTOR_ELT(field(node, "operands"), 0);
+  while (node_is(node, "transpose")) {
+    node = VECTOR_ELT(node_field(node, "operands"), 0);
     flipped = !flipped;
   }
-  return (step){node, flipped && (Rf_asInteger(field(node, "rows")) != NA_INTEGER ||
-                                  Rf_asInteger(field(node, "columns")) != NA_INTEGER ||
-                                  flag(node, "indexed"))};
+  return (step){node, flipped && (Rf_asInteger(node_field(node, "rows")) != NA_INTEGER ||
+                                  Rf_asInteger(node_field(node, "columns")) != NA_INTEGER ||
+                                  node_flag(node, "indexed"))};
 }
 
 static int* place_of(const sorted_graph* graph, step wanted) {
@@ -107,14 +94,14 @@ static sorted_graph sort_below(SEXP roots) {
 }
 
 static int kind_of(step at) {
-  if (has_kind(at.node, "formula")) return NODE_FORMULA;
-  if (has_kind(at.node, "IndexI")) return at.flipped ? NODE_INDEX_J : NODE_INDEX_I;
-  if (has_kind(at.node, "IndexJ")) return at.flipped ? NODE_INDEX_I : NODE_INDEX_J;
-  if (has_kind(at.node, "Table")) return KR_CATEGORY_TABLE;
-  const int integer = flag(at.node, "integer") ? KR_CATEGORY_INTEGER : 0;
-  if (has_kind(at.node, "Pm")) return KR_CATEGORY_PARAMETER + integer;
-  if (has_kind(at.node, "Vij")) return KR_CATEGORY_IJ + integer;
-  return (has_kind(at.node, "Vi") != at.flipped ? KR_CATEGORY_I : KR_CATEGORY_J) + integer;
+  if (node_is(at.node, "formula")) return NODE_FORMULA;
+  if (node_is(at.node, "IndexI")) return at.flipped ? NODE_INDEX_J : NODE_INDEX_I;
+  if (node_is(at.node, "IndexJ")) return at.flipped ? NODE_INDEX_I : NODE_INDEX_J;
+  if (node_is(at.node, "Table")) return KR_CATEGORY_TABLE;
+  const int integer = node_flag(at.node, "integer") ? KR_CATEGORY_INTEGER : 0;
+  if (node_is(at.node, "Pm")) return KR_CATEGORY_PARAMETER + integer;
+  if (node_is(at.node, "Vij")) return KR_CATEGORY_IJ + integer;
+  return (node_is(at.node, "Vi") != at.flipped ? KR_CATEGORY_I : KR_CATEGORY_J) + integer;
 }
 
 static SEXP places_of(const sorted_graph* graph, SEXP nodes, bool flipped) {
@@ -149,26 +136,13 @@ SEXP graph_sort(SEXP roots) {
     SET_VECTOR_ELT(nodes, at, next.node);
     LOGICAL(flipped)[at] = next.flipped;
     INTEGER(kinds)[at] = kind;
-    INTEGER(widths)[at] = Rf_asInteger(field(next.node, "width"));
-    if (kind >= 0) SET_VECTOR_ELT(values, at, field(next.node, "value"));
+    INTEGER(widths)[at] = Rf_asInteger(node_field(next.node, "width"));
+    if (kind >= 0) SET_VECTOR_ELT(values, at, node_field(next.node, "value"));
     if (kind == NODE_FORMULA) {
-      SET_STRING_ELT(formulas, at, STRING_ELT(field(next.node, "formula"), 0));
+      SET_STRING_ELT(formulas, at, STRING_ELT(node_field(next.node, "formula"), 0));
       SET_VECTOR_ELT(operands, at, places_of(&graph, operands_of(next.node), next.flipped));
     }
   }
   UNPROTECT(1);
   return result;
-}
-
-/* A copy of the tensor `blank`, whose node has these fields. */
-SEXP tensor_create(SEXP blank, SEXP fields) {
-  SEXP tensor = PROTECT(Rf_shallow_duplicate(blank));
-  SEXP node = PROTECT(R_NewEnv(R_EmptyEnv, FALSE, 0));
-  SEXP names = PROTECT(Rf_getAttrib(fields, R_NamesSymbol));
-  for (R_xlen_t at = 0; at < XLENGTH(fields); ++at) {
-    Rf_defineVar(Rf_installChar(STRING_ELT(names, at)), VECTOR_ELT(fields, at), node);
-  }
-  Rf_setAttrib(tensor, Rf_install("node"), node);
-  UNPROTECT(3);
-  return tensor;
 }

@@ -16,6 +16,8 @@ static const R_CallMethodDef entries[] = {
     ENTRY(plan_saving, 1),
     ENTRY(plan_keeps_i, 1),
     ENTRY(tensor_create, 2),
+    ENTRY(tensors_are_plain, 2),
+    ENTRY(tensor_combine, 4),
     ENTRY(graph_sort, 1),
     ENTRY(graph_text, 1),
     ENTRY(plan_run, 5),
