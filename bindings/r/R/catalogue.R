@@ -4,7 +4,9 @@
 optional_whole <- function(x, name) if (!is.null(x)) check_whole(x, name)
 
 # The parameters that may have a value for each coordinate.
-coordinate_parameters <- function() names(kreduce_list("coordinate_parameters"))
+coordinate_parameters <- function() {
+  remembered(list("coordinate_parameters"), function() names(kreduce_list("coordinate_parameters")))
+}
 
 with_split_args <- function(kernel) {
   kernel$args <- strsplit(kernel$args, "(?<=\\)),\\s*", perl = TRUE)[[1]]
@@ -71,16 +73,22 @@ kernel_matrix <- function(name, x, y = x, scale = 1, ..., degree = NULL) {
   }
   if (is.null(features)) features <- node_of(y_j)$labels
   parameters <- check_named(list(scale = scale, ...), "kernel's parameters")
-  parameters <- Map(matrix_parameter, parameters, names(parameters), list(features), dim)
-  widths <- vapply(parameters, function(value) as.integer(node_of(value)$width), 1L)
-  kernel <- choose_kernel(NULL, check_string(name, "name"), dim, widths, NULL, degree)
-  operands <- c(list(x = x_i, y = y_j), parameters)
-  wanted <- sub("\\s*=.*", "", kernel$args)
-  if (!setequal(names(operands), wanted)) {
-    fail(
-      "argument", "the kernel ", name, " takes ", toString(wanted), ", not ",
-      toString(names(operands))
-    )
+  widths <- integer()
+  for (at in names(parameters)) {
+    parameters[[at]] <- matrix_parameter(parameters[[at]], at, features, dim)
+    widths[[at]] <- parameters[[at]]@node$width
   }
+  operands <- c(list(x = x_i, y = y_j), parameters)
+  kernel <- remembered(list(check_string(name, "name"), dim, widths, degree), function() {
+    kernel <- choose_kernel(NULL, name, dim, widths, NULL, degree)
+    wanted <- sub("\\s*=.*", "", kernel$args)
+    if (!setequal(names(operands), wanted)) {
+      fail(
+        "argument", "the kernel ", name, " takes ", toString(wanted), ", not ",
+        toString(names(operands))
+      )
+    }
+    kernel
+  })
   combine(kernel$formula, operands)
 }

@@ -68,13 +68,14 @@ check_labelled <- function(x, axes, ranges, name) {
 }
 
 check_group_sizes <- function(plan, inputs, ranges, points_in_columns = FALSE) {
+  if (!is_unsorted(ranges)) return()
   for (at in seq_along(inputs)) {
     axes <- side_axes(inputs[[at]], plan$variables$category[at], points_in_columns)
     check_labelled(inputs[[at]], axes, ranges, "an input")
   }
 }
 
-run_in_group_order <- function(plan, inputs, options, points_in_columns) {
+run_in_group_order <- function(plan, inputs, options, points_in_columns, names) {
   ranges <- options$ranges
   options$ranges <- ranges$sorted
   declared <- plan$variables$category
@@ -88,7 +89,7 @@ run_in_group_order <- function(plan, inputs, options, points_in_columns) {
   inputs <- Map(inputs, declared, f = function(x, category) {
     take_sides(x, axes_of(x, category, points_in_columns), ranges$orders)
   })
-  result <- run_plan(plan, inputs, options, points_in_columns)
+  result <- run_plan(plan, inputs, options, points_in_columns, names)
   places <- lapply(ranges$orders, order)
   reduced_order <- ranges$orders[[setdiff(c("i", "j"), kept)]]
   if (inherits(result, "kreduce_pairs")) {
@@ -100,6 +101,30 @@ run_in_group_order <- function(plan, inputs, options, points_in_columns) {
   }
   results <- plan$sortable$results
   if (is.list(result)) Map(restore, result, results) else restore(result, results)
+}
+
+# A linear system with its points sorted, and the `places` that put its solution back. One that the
+# solver will refuse stays as it is, so that the error names the right row.
+in_group_order <- function(system) {
+  ranges <- system$options[["ranges"]]
+  check_group_sizes(system$plan, system$inputs, ranges)
+  if (!is_unsorted(ranges) || is.null(system$plan$sortable)) return(system)
+  order <- ranges$orders$i
+  is_finite <- function(x) !is.double(x) || all(is.finite(x))
+  is_sound <- identical(order, ranges$orders$j) && all(system$alpha >= 0) &&
+    all(vapply(c(system$inputs, system[c("alpha", "start")]), is_finite, NA))
+  if (!isTRUE(is_sound)) return(system)
+  system$inputs <- Map(system$inputs, system$plan$variables$category, f = function(x, category) {
+    take_sides(x, side_axes(x, category), ranges$orders)
+  })
+  if (length(system$alpha) == length(order)) system$alpha <- system$alpha[order]
+  if (!is.null(system$start)) {
+    check_labelled(system$start, side_axes(system$start, "Vi"), ranges, "start")
+    system$start <- take_points(system$start, order)
+  }
+  system$options$ranges <- ranges$sorted
+  system$places <- order(order)
+  system
 }
 
 # The sort is stable, so the indices of each row still ascend.

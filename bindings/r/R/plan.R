@@ -45,15 +45,17 @@ derive_plan <- function(plan, positions, forward = FALSE) {
 
 runner_of <- function(plan) if (is.null(plan$runner)) plan$handle else plan$runner
 
-run_plan <- function(plan, inputs, options, points_in_columns = FALSE) {
+# `names` are the caller's for the library's, in errors.
+run_plan <- function(plan, inputs, options, points_in_columns = FALSE, names = NULL) {
   options <- bound_options(plan, options)
   if (is_unsorted(options[["ranges"]])) {
     check_group_sizes(plan, inputs, options$ranges, points_in_columns)
     if (!is.null(plan$sortable)) {
-      return(run_in_group_order(plan, inputs, options, points_in_columns))
+      return(run_in_group_order(plan, inputs, options, points_in_columns, names))
     }
   }
   result <- with_ranges(options, function(ranges, settings) {
+    if (!is.null(names)) settings <- renamed(settings, names)
     .Call(C_plan_run, runner_of(plan), inputs, points_in_columns, ranges, settings)
   })
   if (!is.null(plan$saving)) return(with_saved_names(result))
@@ -105,12 +107,31 @@ match_inputs <- function(plan, input, points_in_columns = FALSE) {
   arrays <- Map(
     as_input, unname(input), names, plan$variables$category, plan$variables$dim, integer
   )
+  if (points_in_columns) check_columns_are_points(plan, arrays)
   with_names <- length(plan$binding$labels)
   for (x in input) with_names <- with_names + !(is.null(dimnames(x)) && is.null(names(x)))
   if (with_names < 2) return(arrays)
   labels <- Map(input_labels, input, plan$variables$category, points_in_columns)
   labels[plan$variables$dim == 1 | plan$variables$category %in% c("Table", "Vij")] <- list(NULL)
   in_one_order(plan, arrays, labels, points_in_columns)
+}
+
+# The library sees these transposed, and would give their shapes that way round.
+check_columns_are_points <- function(plan, arrays) {
+  counts <- list()
+  for (at in which(plan$variables$category %in% c("Vi", "Vj"))) {
+    x <- arrays[[at]]
+    variable <- lapply(plan$variables, `[`, at)
+    shape <- if (length(dim(x)) < 2) c(1, length(x)) else utils::tail(dim(x), 2)
+    if (is.null(counts[[variable$category]])) counts[[variable$category]] <- shape[2]
+    wanted <- c(variable$dim, counts[[variable$category]])
+    if (any(shape != wanted)) {
+      fail(
+        "shape", "input ", variable$name, " has shape ", shape_text(x), ", but with inner_dim = ",
+        "\"row\" it must have shape ", wanted[1], " x ", wanted[2]
+      )
+    }
+  }
 }
 
 input_labels <- function(x, category, points_in_columns) {

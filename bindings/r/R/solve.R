@@ -39,9 +39,10 @@ linear_system <- function(a, b, unknown, options, for_gradient = FALSE) {
     return(list(plan = plan, inputs = match_inputs(plan, b), unknown = unknown, options = options))
   }
   if (!is.null(unknown)) fail("argument", "unknown is for a kernel, and not for a lazy tensor")
-  if (isTRUE(node_of(a)$complex)) fail("unsupported", "a solve needs a real matrix")
-  if (for_gradient && is.complex(b)) fail("unsupported", "the gradient of a solve needs a real b")
-  b_j <- new_variable(b, "Vj", "b")
+  # On real and imaginary parts, a Hermitian matrix is a symmetric one.
+  complex <- is_complex_tensor(a) || is.complex(b)
+  if (for_gradient && complex) fail("unsupported", "the gradient of a solve needs a real a and b")
+  b_j <- new_variable(b, "Vj", "b", complex = complex)
   sizes <- c(node_of(b_j)$columns, node_of(a)$columns)
   if (isTRUE(sizes[1] != sizes[2])) {
     fail("shape", "b has ", sizes[1], " rows, but a has ", sizes[2], " columns")
@@ -78,16 +79,18 @@ like_variable <- function(result, system, at) {
 keops_solve <- function(a, b, alpha = 0, unknown = NULL, start = NULL, ...) {
   system <- linear_system(a, b, unknown, list(...))
   alpha <- as.vector(as_doubles(alpha, "alpha"))
-  if (is.complex(b) && !is.null(start)) start <- to_parts(as.matrix(as_complex(start, "start")))
-  start <- as_optional_doubles(start, "start")
+  complex <- isTRUE(system$nodes[[system$unknown]]$complex)
+  if (!is.null(start)) start <- as_reals(start, complex, "start")
+  system <- in_group_order(c(system, list(alpha = alpha, start = start)))
   result <- with_solver(system$options, system_names(system), function(ranges, settings) {
     .Call(
-      C_solve_system, system$plan$handle, system$inputs, system$unknown, alpha, start, ranges,
-      settings
+      C_solve_system, system$plan$handle, system$inputs, system$unknown, system$alpha, system$start,
+      ranges, settings
     )
   })
   solution <- like_variable(result$solution, system, system$unknown)
-  if (is.complex(b)) solution <- like_input(solution, b)
+  if (!is.null(system$places)) solution <- take_points(solution, system$places)
+  if (complex) solution <- like_input(solution, b)
   c(list(solution = solution), read_report(result$report))
 }
 
@@ -98,19 +101,14 @@ gradient_positions <- function(system, var) {
     positions <- lapply(var, variable_position, plan = system$plan, name = "var")
     return(stats::setNames(positions, system$plan$variables$name[unlist(positions)]))
   }
-  lapply(if (is_tensor(var)) list(var) else var, function(variable) {
-    found <- which(vapply(system$nodes, identical, NA, node_of(variable, "var")))
-    if (length(found) == 0) {
-      fail("argument", "var must hold results of Vi(), Vj() or Pm() that a was built from")
-    }
-    found
-  })
+  lapply(if (is_tensor(var)) list(var) else var, input_positions, call = system)
 }
 
 keops_solve_grad <- function(a, b, solution, gradin, var = NULL, alpha = 0, unknown = NULL, ...) {
   system <- linear_system(a, b, unknown, list(...), for_gradient = TRUE)
   alpha <- as.vector(as_doubles(alpha, "alpha"))
   solution <- as_doubles(solution, "solution")
+  check_group_sizes(system$plan, system$inputs, system$options[["ranges"]])
   gradin <- as_doubles(gradin, "gradin")
   positions <- gradient_positions(system, var)
   wanted <- unique(c(system$unknown, unlist(positions, use.names = FALSE)))

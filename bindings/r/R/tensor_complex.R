@@ -23,6 +23,13 @@ from_parts <- function(x) {
   z
 }
 
+# What the library takes for an array that is shaped like a result.
+as_reals <- function(x, complex, name) {
+  if (!complex) return(as_doubles(x, name))
+  x <- as_complex(x, name)
+  to_parts(if (length(dim(x)) < 2) matrix(x) else x)
+}
+
 from_real <- function(formula, x) {
   if (is_complex_tensor(x)) fail("dtype", "x must be real, but it is a complex tensor")
   elementwise(formula, list(x = x), complex = TRUE)

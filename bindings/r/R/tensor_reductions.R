@@ -109,7 +109,9 @@ grad <- function(x = f, gradin, opstr, var, index, k = NULL, weight = NULL, ...,
   })
   wanted <- unique(unlist(positions, use.names = FALSE))
   plan <- remembered(list(call$recipe, wanted), function() derive_plan(call$plan, wanted))
-  found <- run_plan(plan, c(call$inputs, list(as_cotangent(gradin, call$complex))), call$options)
+  inputs <- c(call$inputs, list(as_cotangent(gradin, call$complex)))
+  names <- stats::setNames("gradin", plan$variables$name[length(inputs)])
+  found <- run_plan(plan, inputs, call$options, names = names)
   if (!is.list(found)) found <- list(found)
   gradients <- lapply(positions, function(at) variable_gradient(call, at, found[match(at, wanted)]))
   if (is.list(var)) gradients else gradients[[1]]
@@ -123,7 +125,5 @@ as_cotangent <- function(gradin, complex) {
     }
     gradin <- if (isTRUE(node$complex)) from_parts(node$value) else node$value
   }
-  if (!complex) return(as_doubles(gradin, "gradin"))
-  gradin <- as_complex(gradin, "gradin")
-  to_parts(if (length(dim(gradin)) < 2) matrix(gradin) else gradin)
+  as_reals(gradin, complex, "gradin")
 }

@@ -35,7 +35,7 @@ ranges_arrays(ranges)
 }
 \details{
 Where the points of a group do not lie together, a call sorts a copy of its inputs, and gives results and
-indices in the order of the originals. A bound kernel, a kernel whose formula reads \code{IndexI()} or
+indices in the order of the originals. A bound kernel, a kernel or a solve that reads \code{IndexI()} or
 \code{IndexJ()}, \code{keops_saving} and \code{keops_solve_grad} take the points as they lie. That is slower,
 and is an error beyond 1e7 intervals.
 }

@@ -21,7 +21,7 @@ SEXP take_string(char* text) {
   return string;
 }
 
-static void raise_reworded(kr_error* error, const char* names) {
+void raise_reworded(kr_error* error, const char* names) {
   if (error == NULL) return;
   const kr_status code = kr_error_status(error);
   SEXP message = PROTECT(new_string(kr_error_reword(error, KR_LANGUAGE_R, names)));
@@ -33,6 +33,10 @@ static void raise_reworded(kr_error* error, const char* names) {
 }
 
 void raise_error(kr_error* error) { raise_reworded(error, NULL); }
+
+const char* names_of(SEXP settings) {
+  return text_of(Rf_getAttrib(settings, Rf_install("renamed")));
+}
 
 int precision_of(SEXP settings) { return Rf_asInteger(VECTOR_ELT(settings, SETTINGS_BITS)); }
 
@@ -84,7 +88,7 @@ void begin_call(library_call* call, SEXP settings) {
     text[2 * at] = Rf_translateCharUTF8(STRING_ELT(names, at));
     text[2 * at + 1] = Rf_translateCharUTF8(STRING_ELT(options, at));
   }
-  *call = (library_call){.names = text_of(Rf_getAttrib(settings, Rf_install("renamed"))),
+  *call = (library_call){.names = names_of(settings),
                          .progress = VECTOR_ELT(settings, SETTINGS_PROGRESS),
                          .jump = PROTECT(R_MakeUnwindCont())};
   kr_options_create(&call->options, &call->error);

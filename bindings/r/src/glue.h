@@ -15,6 +15,8 @@
 
 /* Signals `error` as an R condition and frees it, unless it is NULL. */
 void raise_error(kr_error* error);
+/* The same, with the caller's names for the library's. */
+void raise_reworded(kr_error* error, const char* names);
 
 /* The text of a string, or NULL for R's NULL. */
 const char* text_of(SEXP string);
@@ -40,6 +42,7 @@ void end_call(library_call* call);
 /* Lets R run in a callback of the library. Gives nonzero if R would have jumped out. */
 int32_t run_holding_jumps(library_call* call, SEXP (*body)(void*), void* data);
 
+const char* names_of(SEXP settings);
 int precision_of(SEXP settings);
 
 /* ---- arrays.c: R's arrays as buffers. What these allocate lasts until .Call returns. ---- */

@@ -191,7 +191,8 @@ typedef struct {
   kr_buffer* buffers;
 } outputs;
 
-static outputs describe_outputs(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs) {
+static outputs describe_outputs(const kr_plan* plan, const kr_buffer* inputs, int64_t n_inputs,
+                                const char* names) {
   const int64_t count = count_of(kr_plan_output_count, plan);
   kr_buffer* buffers = (kr_buffer*)R_alloc((size_t)count, sizeof(kr_buffer));
   for (int64_t at = 0; at < count; ++at) {
@@ -199,7 +200,7 @@ static outputs describe_outputs(const kr_plan* plan, const kr_buffer* inputs, in
     int64_t shape[KR_MAX_NDIM];
     kr_error* error = NULL;
     kr_plan_output(plan, inputs, n_inputs, at, &code, &bits, &ndim, shape, &error);
-    raise_error(error);
+    raise_reworded(error, names);
     buffers[at] = describe(code, bits, ndim, shape);
   }
   return (outputs){count, buffers};
@@ -221,7 +222,7 @@ SEXP plan_keeps_i(SEXP plan) {
     const int code = category == input.category ? KR_DTYPE_FLOAT : KR_DTYPE_INT;
     inputs[at] = describe(code, 64, ndim, shape + 3 - ndim);
   }
-  const int64_t rows = describe_outputs(program, inputs, count).buffers[0].shape[0];
+  const int64_t rows = describe_outputs(program, inputs, count, NULL).buffers[0].shape[0];
   return Rf_ScalarLogical(rows < 7 && (rows >= 4 || !has_i));
 }
 
@@ -243,7 +244,7 @@ SEXP plan_run(SEXP plan, SEXP inputs, SEXP points_in_columns, SEXP ranges, SEXP 
   if (count_of(kr_where_output_count, program) > 0) {
     return plan_list(program, in, n_inputs, pairs, settings);
   }
-  const outputs out = describe_outputs(program, in, n_inputs);
+  const outputs out = describe_outputs(program, in, n_inputs, names_of(settings));
   SEXP results = PROTECT(Rf_allocVector(VECSXP, out.count));
   for (int64_t at = 0; at < out.count; ++at) {
     SET_VECTOR_ELT(results, at, new_result(&out.buffers[at]));
@@ -271,7 +272,7 @@ SEXP plan_memory(SEXP plan, SEXP inputs, SEXP ranges, SEXP settings) {
   for (int64_t at = 0; at < n_inputs; ++at) {
     if (in[at].dtype_code == KR_DTYPE_FLOAT) in[at].dtype_bits = (uint8_t)bits; /* none is read */
   }
-  const outputs out = describe_outputs(program, in, n_inputs);
+  const outputs out = describe_outputs(program, in, n_inputs, NULL);
   int64_t bytes = 0;
   library_call call;
   begin_call(&call, settings);

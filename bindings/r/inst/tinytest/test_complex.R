@@ -32,6 +32,10 @@ expect_equal(t(Vij(waves))[2:3, ], t(waves)[2:3, ])
 expect_equal(sumsoftmaxweight(Vij(log(gaussian)), "j", Vj(v)), gaussian %*% v / rowSums(gaussian))
 expect_equal(sum(lazy_formula("Conj(z)", z = p_i, .complex = TRUE), "j"), Conj(p))
 
+hermitian <- exp(1i * outer(w, w, "-"))
+found <- solve(exp1j(Vi(w) - Vj(w)), y[, 1], alpha = 0.5, start = v, tolerance = 1e-12)
+expect_equal(found, solve(hermitian + diag(0.5, 11), y[, 1]))
+
 # A gradient holds those in the real and the imaginary parts.
 expect_equal(grad(sqnorm2(p_i), rep(1, 7), "Sum", p_i, "j"), 2 * p)
 expect_equal(grad(p_i * 2i, p, "Sum", p_i, "j"), -2i * p)

@@ -55,6 +55,17 @@ for (run in list(
   expect_equal(run(ranges = groups), run(ranges = runs))
 }
 
+# So does a solve.
+alike <- ranges_from_groups(group_j)
+gram <- exp(-0.5 * dense_sqdist(y, y)) * outer(group_j, group_j, "==")
+found <- solve(
+  kernel_matrix("gaussian", y), b, alpha = 1:11 / 10, start = b, ranges = alike, tolerance = 1e-12
+)
+expect_equal(found, solve(gram + diag(1:11 / 10), b))
+expect_error(
+  solve(kernel_matrix("gaussian", y), replace(b, 5, NA), ranges = alike), "[5, 1]", fixed = TRUE
+)
+
 # Scattered groups take linear memory.
 labels <- sample(letters[1:3], 2e4, replace = TRUE)
 scattered <- ranges_from_groups(labels)

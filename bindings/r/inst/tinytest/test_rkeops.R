@@ -90,4 +90,5 @@ for (op in list(
   expect_equal(op(), list(formula = formula, args = args, sum_scheme = "kahan_scheme"))
 }
 expect_error(keops_kernel(formula, args, sum_scheme = "fast"), "sum_scheme")
+expect_error(op(list(x, y, b, 0.5), inner_dim = "row"), "x has shape 7 x 3, .* shape 3 x 3")
 expect_error(keops_grad(op, 0), "rkeops counts from 0")

@@ -30,7 +30,7 @@ holed <- kernel_matrix("gaussian", replace(y, 16, NA))
 expect_error(solve(holed, w), "array of a holds NaN at .5, 2.")
 waves <- complex(real = w, imaginary = b[, 2])
 expect_equal(solve(k_ij, waves, alpha = 0.1, start = waves), solve(ridged, waves))
-expect_error(solve(k_ij * 1i, w), "a real matrix")
+expect_error(solve(k_ij * 1i, w), class = "kreduce_indefinite_error")
 banded <- k_ij * exp(-abs(IndexI() - IndexJ()))
 expect_equal(solve(banded, w), solve(dense * exp(-abs(outer(1:11, 1:11, "-"))), w))
 spline <- abs(Vi(c(0, 1, 3)) - Vj(c(0, 1, 3)))^3

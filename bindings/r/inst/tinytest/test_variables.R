@@ -45,6 +45,7 @@ expect_equal(dim(Vij(random(2, 7, 11, 3)) * y_j), c(2, 7, 11, 3))
 both <- grad(t(a_ij * k_ij), e, "Sum", list(a = a_ij, x = x_i), "j")
 pulled <- t(t(a * gaussian) * c(e))
 expect_equal(both, list(a = t(t(gaussian) * c(e)), x = pulled %*% y - rowSums(pulled) * x))
+expect_error(grad(k_ij, e, "Sum", x_i, "j"), "gradin has .*11.*7", class = "kreduce_shape_error")
 expect_error(Vij(t(a)) * k_ij, class = "kreduce_shape_error")
 expect_error(Vij(1:3), "must be a matrix")
 
