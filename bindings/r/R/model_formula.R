@@ -27,6 +27,8 @@ in_data <- function(expression, value, formula, data) {
 
 # Every row. An integer64 is read here, since taking rows would lose its class.
 whole_frame <- function(formula, data) {
+  broken_down <- if (is.list(data)) which(vapply(data, inherits, NA, "POSIXlt"))
+  for (at in broken_down) data[[at]] <- as.POSIXct(data[[at]])
   frame <- stats::model.frame(formula, data, na.action = stats::na.pass)
   if (!is.null(stats::model.offset(frame))) fail("unsupported", "the formula has an offset")
   for (name in names(frame)) {

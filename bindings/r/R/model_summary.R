@@ -9,7 +9,7 @@ model_title <- function(model) {
 
 # A composite is shown by its form, since its values follow.
 kernel_label <- function(kernel) {
-  if (is.character(kernel)) return(kernel)
+  if (is.character(kernel)) return(toString(kernel, width = 200))
   if (!is_covariance(kernel)) return(kernel_label(kernel[[1]]))
   parts <- lapply(covariance_parts(kernel), function(part) {
     replace(part, c("values", "fixed", "bounds"), list(NULL))

@@ -14,7 +14,7 @@ new_points <- function(model, newdata) {
 }
 
 # The points to predict at, and for each row of the answer its place among them, or NA.
-asked_points <- function(model, newdata) {
+asked_points <- function(model, newdata, na_action = stats::na.pass) {
   if (is.null(newdata)) {
     x <- own_points(model)
     if (is.null(x)) fail("argument", "newdata is needed: the model keeps only its centres")
@@ -25,7 +25,7 @@ asked_points <- function(model, newdata) {
   if (!anyNA(x)) return(list(x = check_finite(x, "newdata"), rows = rows))
   complete <- stats::complete.cases(x)
   x <- check_finite(take_points(x, complete), "newdata", rows[complete])
-  list(x = x, rows = replace(cumsum(complete), !complete, NA))
+  list(x = x, rows = c(match.fun(na_action)(replace(cumsum(complete), !complete, NA))))
 }
 
 # Calls action(handle, settings) in the glue.
@@ -44,11 +44,11 @@ predict_points <- function(model, x, spread = "none", options = list()) {
   })
 }
 
-predict_means <- function(model, newdata, options) {
+predict_means <- function(model, newdata, na_action, options) {
   if (is.null(newdata) && length(options) == 0 && has_targets(model)) {
     return(like_targets(model, stats::fitted(model)))
   }
-  asked <- asked_points(model, newdata)
+  asked <- asked_points(model, newdata, na_action)
   means <- predict_points(model, asked$x, "none", options)$mean
   like_targets(model, means[asked$rows, , drop = FALSE])
 }
@@ -94,13 +94,14 @@ check_interval <- function(interval) {
 
 predict.kreduce_gp <- function(object, newdata = NULL, se.fit = FALSE, # nolint: object_name_linter.
                                interval = "none", level = 0.95, ..., weights = NULL,
-                               include_noise = FALSE, covariance = FALSE, type = "response") {
+                               include_noise = FALSE, covariance = FALSE, type = "response",
+                               na.action = stats::na.pass) { # nolint: object_name_linter.
   check_choice(type, "type", "response")
   check(level, is_number(level) && level > 0 && level < 1, "level", "a number between 0 and 1")
   interval <- check_interval(interval)
   as_list <- check_flag(se.fit, "se.fit") | check_flag(covariance, "covariance")
-  if (!as_list && interval == "none") return(predict_means(object, newdata, list(...)))
-  asked <- asked_points(object, newdata)
+  if (!as_list && interval == "none") return(predict_means(object, newdata, na.action, list(...)))
+  asked <- asked_points(object, newdata, na.action)
   rows <- asked$rows
   found <- predict_points(object, asked$x, if (covariance) "covariance" else "variance", list(...))
   means <- found$mean[rows, , drop = FALSE]
@@ -129,12 +130,13 @@ predict.kreduce_gp <- function(object, newdata = NULL, se.fit = FALSE, # nolint:
 }
 
 predict.kreduce_nystrom <- function(object, newdata = NULL, se.fit = FALSE, # nolint.
-                                    interval = "none", level = 0.95, ..., type = "response") {
+                                    interval = "none", level = 0.95, ..., type = "response",
+                                    na.action = stats::na.pass) { # nolint: object_name_linter.
   check_choice(type, "type", "response")
   if (check_flag(se.fit, "se.fit") || check_interval(interval) != "none") {
     refuse_for_ridge("standard errors or intervals")
   }
-  predict_means(object, newdata, list(...))
+  predict_means(object, newdata, na.action, list(...))
 }
 
 # Calls draw(), with `seed` as ?simulate describes it.

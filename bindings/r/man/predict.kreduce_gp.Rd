@@ -9,9 +9,11 @@ The posterior of a Gaussian process at its fitted parameters. Ridge regression g
 \usage{
 \method{predict}{kreduce_gp}(object, newdata = NULL, se.fit = FALSE, interval = "none",
   level = 0.95, ..., weights = NULL, include_noise = FALSE,
-  covariance = FALSE, type = "response")
+  covariance = FALSE, type = "response",
+  na.action = stats::na.pass)
 \method{predict}{kreduce_nystrom}(object, newdata = NULL, se.fit = FALSE,
-  interval = "none", level = 0.95, ..., type = "response")
+  interval = "none", level = 0.95, ..., type = "response",
+  na.action = stats::na.pass)
 \method{simulate}{kreduce_gp}(object, nsim = 1, seed = NULL, newdata = NULL, ...,
   weights = NULL, include_noise = TRUE)
 }
@@ -27,6 +29,7 @@ The posterior of a Gaussian process at its fitted parameters. Ridge regression g
 \item{include_noise}{Whether deviations, covariances and draws are those of observations, and not of the
   function. Where each point of the fit had its own \code{noise}, a new one gets their mean.}
 \item{covariance}{Whether to give the joint covariance of the points.}
+\item{na.action}{What to do with rows of \code{newdata} that have \code{NA}.}
 \item{type}{Only \code{"response"}.}
 \item{nsim, seed}{The number of draws, and their seed as for \code{\link{simulate}}.}
 \item{...}{Options of the solver and of the call: see \link{kreduce-options}.}

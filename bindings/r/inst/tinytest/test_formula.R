@@ -23,6 +23,9 @@ for (fit in list(nystrom_ridge, gaussian_process)) {
   other <- transform(asked, soil = factor(soil, c("sand", "peat", "loam", "clay")))[7:1]
   attr(other$time, "tzone") <- "Asia/Tokyo"
   expect_equal(predict(model, other), means)
+  other$time <- as.POSIXlt(other$time, tz = "America/Lima")
+  expect_equal(predict(model, other), means)
+  expect_equal(predict(model, rbind(NA, asked), na.action = stats::na.omit), means)
   expect_equal(predict(model, asked[3, ]), means[3])
   expect_equal(predict(kreduce_read(kreduce_bytes(model)), model.matrix(model)), predict(model))
   expect_equal(is.na(predict(model, transform(asked, soil = replace(soil, 2, NA)))), 1:40 == 2)
@@ -100,6 +103,9 @@ expect_equal(is.na(predict(model, interval = "prediction")[, "upr"]), is.na(air$
 errors <- transform(air, error = Day / 10)
 model <- gaussian_process(Ozone ~ Wind, errors, noise = error^2, fixed = "noise", subset = Day > 9)
 expect_equal(model$noise, with(errors, error[Day > 9 & !is.na(Ozone)]^2))
+local <- list(Wind = 2)
+formula <- stats::as.formula("Ozone ~ Wind", baseenv())
+expect_equal(gaussian_process(formula, air, noise = local$Wind, fixed = TRUE)$noise, 2)
 
 # Each panel of a plot is a page, and has the axes of the data.
 pages <- 0
