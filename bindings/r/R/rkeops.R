@@ -34,11 +34,15 @@ min_argmin_reduction <- function(x, index, ...) rkeops_reduce(x, "Min_ArgMin", i
 
 max_argmax_reduction <- function(x, index, ...) rkeops_reduce(x, "Max_ArgMax", index, ...)
 
-Kmin_reduction <- function(x, K, index, ...) rkeops_reduce(x, "KMin", index, K, ...)
+Kmin_reduction <- function(x, K, index, ...) rkeops_reduce(x, "KMin", index, term_count(K), ...)
 
-argKmin_reduction <- function(x, K, index, ...) rkeops_reduce(x, "ArgKMin", index, K, ...)
+argKmin_reduction <- function(x, K, index, ...) {
+  rkeops_reduce(x, "ArgKMin", index, term_count(K), ...)
+}
 
-Kmin_argKmin_reduction <- function(x, K, index, ...) rkeops_reduce(x, "KMin_ArgKMin", index, K, ...)
+Kmin_argKmin_reduction <- function(x, K, index, ...) {
+  rkeops_reduce(x, "KMin_ArgKMin", index, term_count(K), ...)
+}
 
 logsumexp_reduction <- function(x, index, weight = NULL, ...) {
   rkeops_reduce(x, "LogSumExp", index, weight = weight, ...)

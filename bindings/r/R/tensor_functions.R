@@ -110,10 +110,11 @@ take_components <- function(x, chosen) {
 by_position <- function(.formula, ...) combine(.formula, list(...), by_name = FALSE)
 
 # A list of the formula language.
-list_text <- function(values, name, least = 1) {
+list_text <- function(values, name, most = .Machine$integer.max, base = 1) {
   is_good <- is.null(values) || (is.numeric(values) && all(vapply(values, is_whole, NA)))
-  check(values, is_good && all(values >= 1), name, "whole numbers from 1")
-  sprintf("[%s]", paste(as.integer(values + least - 1), collapse = ","))
+  wanted <- paste("whole numbers from 1", if (!missing(most)) paste("to", most))
+  check(values, is_good && all(values >= 1 & values <= most), name, trimws(wanted))
+  sprintf("[%s]", paste(as.integer(values + base - 1), collapse = ","))
 }
 
 matvecmult <- function(m, v) by_position("MatVecMult(m, v)", m = m, v = v)
@@ -131,9 +132,10 @@ kron <- function(x, y, dim_x, dim_y) {
 
 tensordot <- function(x, y, dim_x, dim_y, axes_x, axes_y, places = NULL) {
   lists <- c(
-    list_text(dim_x, "dim_x"), list_text(dim_y, "dim_y"), list_text(axes_x, "axes_x", least = 0),
-    list_text(axes_y, "axes_y", least = 0),
-    if (!is.null(places)) list_text(places, "places", least = 0)
+    list_text(dim_x, "dim_x"), list_text(dim_y, "dim_y"),
+    list_text(axes_x, "axes_x", length(dim_x), base = 0),
+    list_text(axes_y, "axes_y", length(dim_y), base = 0),
+    if (!is.null(places)) list_text(places, "places", length(places), base = 0)
   )
   by_position(sprintf("TensorDot(x, y, %s)", toString(lists)), x = x, y = y)
 }

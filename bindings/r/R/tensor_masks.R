@@ -9,8 +9,8 @@ atan2 <- function(y, x) {
   elementwise("Atan2(y, x)", list(y = y, x = x))
 }
 
-# .onLoad makes stats::step the default.
-step <- function(object, ...) UseMethod("step")
+# .onLoad makes stats::step the default. A user's own function step.lm is not taken for a method.
+step <- function(object, ...) UseMethod("step", if (is_tensor(object)) object)
 
 step.kreduce_tensor <- function(object, ...) {
   operands <- list(x = object)

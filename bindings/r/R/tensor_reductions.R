@@ -56,6 +56,8 @@ Summary.kreduce_tensor <- function(..., na.rm = FALSE) { # nolint: object_name_l
   (function(x, ...) reduce_or_combine(reduction, without_na(x, neutral), ...))(...)
 }
 
+term_count <- function(K) check(K, is_whole(K) && K >= 1, "K", "a whole number from 1")
+
 argmin <- function(x, index = NA, ...) UseMethod("argmin")
 argmin.kreduce_tensor <- function(x, index = NA, ...) reduce_or_combine("ArgMin", x, index, ...)
 
@@ -63,14 +65,16 @@ min_argmin <- function(x, index, ...) UseMethod("min_argmin")
 min_argmin.kreduce_tensor <- function(x, index, ...) lazy_reduce(x, "Min_ArgMin", index, ...)
 
 Kmin <- function(x, K, index, ...) UseMethod("Kmin")
-Kmin.kreduce_tensor <- function(x, K, index, ...) lazy_reduce(x, "KMin", index, K, ...)
+Kmin.kreduce_tensor <- function(x, K, index, ...) lazy_reduce(x, "KMin", index, term_count(K), ...)
 
 argKmin <- function(x, K, index, ...) UseMethod("argKmin")
-argKmin.kreduce_tensor <- function(x, K, index, ...) lazy_reduce(x, "ArgKMin", index, K, ...)
+argKmin.kreduce_tensor <- function(x, K, index, ...) {
+  lazy_reduce(x, "ArgKMin", index, term_count(K), ...)
+}
 
 Kmin_argKmin <- function(x, K, index, ...) UseMethod("Kmin_argKmin") # nolint: object_name_linter.
 Kmin_argKmin.kreduce_tensor <- function(x, K, index, ...) {
-  lazy_reduce(x, "KMin_ArgKMin", index, K, ...)
+  lazy_reduce(x, "KMin_ArgKMin", index, term_count(K), ...)
 }
 
 argmax <- function(x, index = NA, ...) UseMethod("argmax")
@@ -80,14 +84,16 @@ max_argmax <- function(x, index, ...) UseMethod("max_argmax")
 max_argmax.kreduce_tensor <- function(x, index, ...) lazy_reduce(x, "Max_ArgMax", index, ...)
 
 Kmax <- function(x, K, index, ...) UseMethod("Kmax")
-Kmax.kreduce_tensor <- function(x, K, index, ...) lazy_reduce(x, "KMax", index, K, ...)
+Kmax.kreduce_tensor <- function(x, K, index, ...) lazy_reduce(x, "KMax", index, term_count(K), ...)
 
 argKmax <- function(x, K, index, ...) UseMethod("argKmax")
-argKmax.kreduce_tensor <- function(x, K, index, ...) lazy_reduce(x, "ArgKMax", index, K, ...)
+argKmax.kreduce_tensor <- function(x, K, index, ...) {
+  lazy_reduce(x, "ArgKMax", index, term_count(K), ...)
+}
 
 Kmax_argKmax <- function(x, K, index, ...) UseMethod("Kmax_argKmax") # nolint: object_name_linter.
 Kmax_argKmax.kreduce_tensor <- function(x, K, index, ...) {
-  lazy_reduce(x, "KMax_ArgKMax", index, K, ...)
+  lazy_reduce(x, "KMax_ArgKMax", index, term_count(K), ...)
 }
 
 logsumexp <- function(x, index, weight = NULL, ...) UseMethod("logsumexp")

@@ -41,6 +41,7 @@ for (name in c("sum", "min", "max", "argmax", "min_argmin", "max_argmax", "logsu
 for (name in c("Kmin", "argKmin", "Kmin_argKmin")) {
   expect_identical(get(paste0(name, "_reduction"))(d_ij, 4, "j"), get(name)(d_ij, 4, "j"))
 }
+expect_error(Kmin_reduction(d_ij, 0, "j"), "K must be")
 softened <- exp(distances) %*% b / rowSums(exp(distances))
 expect_equal(sumsoftmaxweight_reduction(d_ij, "j", Vj(b)), softened)
 expect_equal(reduction.LazyTensor(d_ij, "SumSoftMaxWeight", "j", Vj(b)), softened)

@@ -69,6 +69,7 @@ cases <- list(
   list(laplacian(k_ij, x_i), (sum((p - q)^2) - 3) * g)
 )
 expect_equal(do.call(concat, lapply(cases, `[[`, 1))[2, 5], unlist(lapply(cases, `[[`, 2)))
+expect_error(tensordot(1:6, y_j, 2:3, 3, 3, 1), "axes_x must be whole numbers from 1 to 2, not 3")
 expect_equal(erf(x), 2 * pnorm(x * sqrt(2)) - 1)
 expect_error(lazy_grad(k_ij, k_ij), "built from")
 expect_error(lazy_grad(k_ij, Vi(x)), "built from")
