@@ -24,6 +24,9 @@ target_include_directories(kreduce_fortran PUBLIC ${modules})
 target_link_libraries(kreduce_fortran PUBLIC kreduce::kreduce PRIVATE ${CMAKE_DL_LIBS} pthread)
 # Local variables belong on the stack, since any thread may call.
 target_compile_options(kreduce_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-frecursive>)
+if(CMAKE_Fortran_COMPILER_ID STREQUAL LLVMFlang AND CMAKE_Fortran_COMPILER_VERSION VERSION_LESS 20)
+  target_compile_options(kreduce_fortran PRIVATE "SHELL:-mmlir -allow-assumed-rank")
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   include(GNUInstallDirs)

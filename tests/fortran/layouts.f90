@@ -125,6 +125,9 @@ contains
                              reshape([1, 3, 4, 7, 8, 9], [2, 3]), &
                              reshape([.true., .false., .false., .true., .true., .false.], [2, 3]))
     call check_pairs("a mask", pairs, kept)
+    call kr_ranges_from_mask(pairs, reshape([1, 2, 4, 6], [2, 2]), reshape([1, 9], [2, 1]), &
+                             kept(:1, :2), stat, errmsg)
+    call check_refused(stat, errmsg, kr_err_shape, "shape (1, 2) but must have shape (2, 1)")
     call kr_ranges_from_groups(pairs, of_i, of_j)
     call check_pairs("groups", pairs, spread(of_i, 2, n) == spread(of_j, 1, m))
     call kr_ranges_from_groups(pairs, int(of_i, int64))
@@ -132,7 +135,7 @@ contains
     call kr_run(plan, x, y, values=out, ranges=pairs, stat=stat, errmsg=errmsg)
     call check_refused(stat, errmsg, kr_err_ranges, "made for 6 points over j")
     call kr_ranges_from_groups(pairs, [2, 1], stat=stat, errmsg=errmsg)
-    call check_refused(stat, errmsg, kr_err_ranges, "ascending")
+    call check_refused(stat, errmsg, kr_err_ranges, "labels_i(2) = 1 follows 2")
   end subroutine
 
   subroutine grid()

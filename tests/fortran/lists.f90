@@ -46,7 +46,8 @@ contains
     call kr_where(plan, real(x, real32), real(y, real32), 4.0_real32, offsets=offsets, &
                   indices=indices, values=steps)
     i = findloc(offsets > 1, .true., 1) - 1
-    call check_close("vectors are columns", real(steps(:, 1), dp), x(:, i) - y(:, indices(1)), 0.0_dp)
+    call check_close("vectors are columns", real(steps(:, 1), dp), x(:, i) - y(:, indices(1)), &
+                     0.0_dp)
 
     call kr_create(plan, near, aliases, "Where", axis=0)
     call kr_where(plan, [kr_view(x), kr_view(y), kr_view(radius)], offsets, indices)

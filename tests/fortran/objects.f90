@@ -24,6 +24,7 @@ contains
     call copies_that_return()
     call options()
     call pruning()
+    call far_field()
     call traps()
     call threads()
     call process()
@@ -50,9 +51,9 @@ contains
     call check_refused(stat, errmsg, kr_err_formula, "Expp")
     call check_runs("a failure leaves the old plan", plan)
     call kr_run(plan, x(:2, :), y, values=out, stat=stat, errmsg=errmsg)
-    call check_refused(stat, errmsg, kr_err_shape, "from the last to the first")
+    call check_refused(stat, errmsg, kr_err_shape, "x has shape (2, 5) but must have shape (3, M)")
     call kr_run(plan, x, y, values=out(:4), stat=stat, errmsg=errmsg)
-    call check_refused(stat, errmsg, kr_err_shape, "[5, 1]")
+    call check_refused(stat, errmsg, kr_err_shape, "values has size 4 but must have size 5")
     call kr_run(plan, x, values=out, stat=stat, errmsg=errmsg)
     call check_refused(stat, errmsg, kr_err_argument, "2 inputs")
     call kr_run(plan, x, y, stat=stat, errmsg=errmsg)
@@ -160,6 +161,25 @@ contains
     call check_refused(stat, errmsg, kr_err_option, "tolerance")
   end subroutine
 
+  subroutine far_field()
+    real(dp), allocatable :: line(:, :), sums(:)
+    type(kr_options) :: fast
+    type(kr_plan) :: plan
+    real(dp) :: exact(20)
+    integer(int64) :: before, after
+
+    allocate (line, source=points(1, 40000, 1))
+    allocate (sums(40000))
+    call kr_create(plan, "Inv(1 + SqDist(x, y))", "x=Vi(1), y=Vj(1)")
+    call fast%set("accuracy", 1e-6_dp)
+    call kr_statistic("far_field_sums", before)
+    call kr_run(plan, line, line, values=sums, options=fast)
+    call kr_statistic("far_field_sums", after)
+    exact = sum(1/(1 + squared_distances(line(:, :20), line)), 2)
+    call check("an accuracy reaches the far field", after > before)
+    call check_close("which meets it", sums(:20), exact, 1e-5_dp)
+  end subroutine
+
   subroutine traps()
     real(dp), allocatable :: cloud(:, :), totals(:)
     type(kr_plan) :: plan
@@ -230,6 +250,7 @@ contains
     call kr_create(plan, text, aliases)
     call kr_explain(plan, text, "formula")
     call check("a plan explains itself", index(text, "Exp") > 0)
+    call kr_setting_set("cache_dir", "own-cache")  ! Other compilers' runs share the usual one.
     call kr_cache_clear()
     call kr_statistic("compilations", before)
     call kr_compile(plan, 64)
@@ -238,5 +259,6 @@ contains
     call kr_release_memory()
     call kr_statistic("loaded_kernels", after)
     call check("kernels are released", after == 0)
+    call kr_setting_set("cache_dir")
   end subroutine
 end module

@@ -8,6 +8,7 @@ module passing
   public :: test_passing
 
   integer, parameter :: n = 8
+  logical, parameter :: is_gfortran = index(compiler_version(), "GCC version") == 1
   logical, parameter :: is_gfortran_12 = index(compiler_version(), "GCC version 12.") == 1
 
   type :: star
@@ -106,12 +107,22 @@ contains
     call kr_run(plan, [kr_view(x), kr_view(x), mass], values=sum)
   end subroutine
 
-  ! gfortran passes these views the whole of each element, so no right answer exists.
+  ! gfortran passes these views the whole of each element, so no right answer exists. Other
+  ! compilers give the right one, which a second plan reads from `sum`.
   subroutine check_lost(mass, sum)
     type(kr_array), intent(in) :: mass, sum
+    real(dp), target :: found(n)
+    type(kr_plan) :: copy
 
     call kr_run(plan, [kr_view(x), kr_view(x), mass], values=sum, stat=stat, errmsg=errmsg)
-    call check_refused(stat, errmsg, kr_err_shape, "which component")
+    if (is_gfortran) then
+      call check_refused(stat, errmsg, kr_err_shape, "which component")
+    else
+      call kr_create(copy, "b + 0 * Sum(y)", "b=Vi(1), y=Vj(2)", "Diagonal")
+      call kr_run(copy, [sum, kr_view(x)], kr_view(found))
+      call check_close("views of components", found, sums, 1e-14_dp)
+      call reset()
+    end if
   end subroutine
 
   subroutine components()
@@ -123,7 +134,9 @@ contains
     call check_stars("components")
     call check_lost(kr_view(stars%mass), kr_view(out))
     call check_lost(kr_view(b), kr_view(stars%sum))
+    stars(n:1:-1)%position(1) = b
     call check_lost(kr_view(stars(n:1:-1)%position(1)), kr_view(table(:, 1)%sum))
+    call reset()
     associate (mass => stars%mass, sum => stars%sum)
       call kr_run(plan, x, x, mass, values=sum)
       call check_stars("associate names")
@@ -198,7 +211,11 @@ contains
     call kr_run(plan, x, x, mass(:n), values=sum(:))
     call check_stars("sections of pointer dummies")
     call kr_run(plan, x, x, mass(n:1:-1), values=out, stat=stat, errmsg=errmsg)
-    call check_refused(stat, errmsg, kr_err_shape, "reversed section")
+    if (is_gfortran) then
+      call check_refused(stat, errmsg, kr_err_shape, "reversed section")
+    else
+      call check_close("reversed pointer dummies", out, matmul(d2, b(n:1:-1)), 1e-14_dp)
+    end if
     call by_views(kr_view(mass), kr_view(sum))
     call check_stars("views of pointer dummies")
     call through_fields(fields)
@@ -244,9 +261,9 @@ contains
 
       call kr_run(plan, [kr_view(x), kr_view(x), kr_view(mass)], values=kr_view(sum), stat=stat, &
                   errmsg=errmsg)
-      call check_refused(stat, errmsg, kr_err_shape, "not a pointer to it")
+      if (is_gfortran) call check_refused(stat, errmsg, kr_err_shape, "not a pointer to it")
       call kr_run(plan, x, x, mass, values=sum, stat=stat, errmsg=errmsg)
-      if (is_gfortran_12) then
+      if (is_gfortran_12 .or. .not. is_gfortran) then
         stars = grown
         call check_stars("pointers into an allocated array")
       else
@@ -282,8 +299,8 @@ contains
                 stat=stat, errmsg=errmsg)
     call check("results are not rounded to real32", stat == kr_err_dtype)
     call kr_run(farthest, [kr_view(x), kr_view(x), kr_view(b)], values=kr_view(out), &
-                indices=kr_view(narrow), stat=stat, errmsg=errmsg)
-    call check_refused(stat, errmsg, kr_err_dtype, "int64")
+                indices=kr_view(narrow))
+    call check("a view of int32 takes indices", all(narrow == maxloc(d2, 2)))
   contains
     subroutine both(weights, values, indices)
       real(real32), pointer, intent(in) :: weights(:), values(:)
@@ -471,7 +488,7 @@ contains
     character(*), intent(in) :: claim
     logical, intent(in) :: may_refuse
 
-    if (may_refuse .and. stat /= kr_ok) then
+    if (is_gfortran .and. may_refuse .and. stat /= kr_ok) then
       call check_refused(stat, errmsg, kr_err_shape, "allocate x before")
     else
       call check_out(claim)

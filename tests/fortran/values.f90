@@ -21,7 +21,7 @@ contains
     call expressions()
     call models()
     call many_plans()
-    call private_copies()
+    !$ call private_copies()
     call tasks()
     call leaks()
   end subroutine

@@ -92,7 +92,7 @@ def test_every_status_has_a_constant():
     [
         ('"kr_plan_vjp"', '"kr_plan_vpj"', "kr_plan_vpj is not in the headers"),
         ("(c_int32_t), value :: axis", "(c_int64_t), value :: axis", "kr_plan_create: axis"),
-        ("(c_double), value :: penalty", "(c_double) :: penalty", "kr_nystrom_fit: penalty"),
+        ("(c_double), value :: penalty", "(c_double) :: penalty", "fit_weighted: penalty"),
         ("type(c_ptr), value :: error", "type(c_ptr) :: error", "kr_error_free: error"),
         ("intent(out) :: options, error", "value :: options, error", "kr_options_create: options"),
         ("(plan, input, derivative, error)", "(plan, input, derivative)", "kr_plan_vjp has 4"),

@@ -2,31 +2,38 @@
 module kreduce_arrays
   use kreduce_c
   use kreduce_status
-  use, intrinsic :: iso_fortran_env, only: int64, real32, real64
+  use kreduce_text, only: shape_text
+  use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
   implicit none
   private
   public :: kr_array, kr_device_view, shaped, has_elements, locate, flawed, transposed_view
-  public :: is_given, rank_of, extent, element_count, element_size, address_of
+  public :: is_given, rank_of, extent, element_count, element_size, part_size, address_of
+  public :: is_int32, parts_of, as_reals, extents_of_view, first_axis_last
   public :: moving_axis, span_of, reach, stretch, keep_given
   public :: widened, segment, placeholder, shaped_like
-  public :: check_views, buffer_of, optional_buffer, copy_in, copy_out
+  public :: check_views, require_shape, buffer_of, optional_buffer, extents_of, copy_in, copy_out
 
   integer, parameter, public :: max_rank = 7, assumed_size = 1, no_memory = 2
   integer, parameter, public :: lost_span = 3, lost_component = 4
   integer, parameter :: no_flaw = 0, lost_start = 5, high_rank = 6, uneven_strides = 7
+  integer, parameter :: apart_components = 8
+  integer, parameter, public :: dtype_complex = 5  ! The library takes pairs of reals instead.
   integer, parameter :: not_given = -1
 
-  ! Shape and strides are in C's order.
+  ! Shape and strides are in C's order. The strides of a complex array count its real parts, since
+  ! in a derived type its elements need not be a multiple of their size apart.
   type :: kr_array
     private
     type(c_ptr) :: data = c_null_ptr
     integer :: rank = not_given, code = dtype_float, bits = 0, flaw = no_flaw
     integer :: device_type = device_cpu, device_id = 0
+    logical :: was_complex = .false.
     integer(c_int64_t) :: shape(max_rank + 1) = 1, strides(max_rank + 1) = 0
   end type
 
   interface kr_device_view
-    module procedure device_real32, device_real64, device_int64
+    module procedure device_real32, device_real64, device_complex32, device_complex64
+    module procedure device_int32, device_int64
   end interface
 
   interface copy_out
@@ -51,6 +58,33 @@ contains
     real(real64), intent(in) :: mold
 
     view = on_device(address, shape, dtype_float, storage_size(mold), device)
+  end function
+
+  pure type(kr_array) function device_complex32(address, shape, mold, device) result(view)
+    type(c_ptr), intent(in) :: address
+    integer, intent(in), contiguous :: shape(:)
+    integer, intent(in) :: device
+    complex(real32), intent(in) :: mold
+
+    view = on_device(address, shape, dtype_complex, storage_size(mold), device)
+  end function
+
+  pure type(kr_array) function device_complex64(address, shape, mold, device) result(view)
+    type(c_ptr), intent(in) :: address
+    integer, intent(in), contiguous :: shape(:)
+    integer, intent(in) :: device
+    complex(real64), intent(in) :: mold
+
+    view = on_device(address, shape, dtype_complex, storage_size(mold), device)
+  end function
+
+  pure type(kr_array) function device_int32(address, shape, mold, device) result(view)
+    type(c_ptr), intent(in) :: address
+    integer, intent(in), contiguous :: shape(:)
+    integer, intent(in) :: device
+    integer(int32), intent(in) :: mold
+
+    view = on_device(address, shape, dtype_int, storage_size(mold), device)
   end function
 
   pure type(kr_array) function device_int64(address, shape, mold, device) result(view)
@@ -86,7 +120,7 @@ contains
     if (size(extents) > max_rank) view%flaw = high_rank
     if (view%flaw /= no_flaw) return
     view%rank = size(extents)
-    stride = 1
+    stride = parts_of(view)
     do axis = 1, view%rank
       view%shape(view%rank + 1 - axis) = max(extents(axis), 0_int64)
       view%strides(view%rank + 1 - axis) = stride
@@ -123,8 +157,8 @@ contains
     view%data = addresses(0)
     do axis = 1, view%rank
       bytes = distance(addresses(0), addresses(axis))
-      if (iand(bytes, element_size(view) - 1) /= 0) view%flaw = uneven_strides
-      view%strides(view%rank + 1 - axis) = shifta(bytes, trailz(element_size(view)))
+      if (iand(bytes, part_size(view) - 1) /= 0) view%flaw = uneven_strides
+      view%strides(view%rank + 1 - axis) = shifta(bytes, trailz(part_size(view)))
     end do
   end subroutine
 
@@ -146,7 +180,7 @@ contains
 
     span_of = element_size(view)
     associate (bytes => distance(view%data, next), stride => view%strides(view%rank + 1 - axis))
-      if (bytes /= stride*span_of) span_of = bytes/stride
+      if (bytes /= stride*part_size(view)) span_of = bytes*parts_of(view)/stride
     end associate
   end function
 
@@ -154,16 +188,16 @@ contains
   pure integer(int64) function reach(view)
     type(kr_array), intent(in) :: view
 
-    reach = sum((view%shape - 1)*max(view%strides, 0_int64))
+    reach = sum((view%shape - 1)*max(view%strides, 0_int64))/parts_of(view)
   end function
 
   pure subroutine stretch(view, span)
     type(kr_array), intent(inout) :: view
     integer(int64), intent(in) :: span
 
-    view%strides = view%strides*(span/element_size(view))
+    view%strides = view%strides/parts_of(view)*(span/part_size(view))
     if (any(view%strides < 0)) view%flaw = lost_start
-    if (mod(span, element_size(view)) /= 0) view%flaw = uneven_strides
+    if (mod(span, part_size(view)) /= 0) view%flaw = uneven_strides
   end subroutine
 
   pure type(kr_array) function transposed_view(view) result(swapped)
@@ -224,6 +258,33 @@ contains
     element_size = view%bits/8
   end function
 
+  ! How many numbers make an element.
+  pure integer function parts_of(view)
+    type(kr_array), intent(in) :: view
+
+    parts_of = merge(2, 1, view%code == dtype_complex)
+  end function
+
+  pure integer(int64) function part_size(view)
+    type(kr_array), intent(in) :: view
+
+    part_size = shifta(element_size(view), parts_of(view) - 1)
+  end function
+
+  pure logical function is_int32(view)
+    type(kr_array), intent(in) :: view
+
+    is_int32 = view%code == dtype_int .and. view%bits == 32
+  end function
+
+  ! In Fortran's order.
+  pure function extents_of_view(view) result(extents)
+    type(kr_array), intent(in) :: view
+    integer(int64) :: extents(max(view%rank, 0))
+
+    extents = view%shape(view%rank:1:-1)
+  end function
+
   pure integer(c_intptr_t) function address_of(view)
     type(kr_array), intent(in) :: view
 
@@ -237,6 +298,34 @@ contains
 
     widened = view
     if (is_given(view) .and. view%rank == rank - 1 .and. view%rank <= max_rank) widened%rank = rank
+  end function
+
+  ! A complex z(d, n) becomes the reals (2*d, n) that the formulas read. Any other array is kept.
+  pure type(kr_array) function as_reals(view)
+    type(kr_array), intent(in) :: view
+
+    as_reals = view
+    if (view%code /= dtype_complex) return
+    as_reals%code = dtype_float
+    as_reals%bits = view%bits/2
+    as_reals%was_complex = .true.
+    as_reals%rank = max(view%rank, 1)
+    associate (first => as_reals%rank)
+      if (has_elements(view) .and. view%shape(first) > 1 .and. view%strides(first) /= 2) then
+        as_reals%flaw = apart_components
+      end if
+      as_reals%shape(first) = 2*view%shape(first)
+      as_reals%strides(first) = 1
+    end associate
+  end function
+
+  ! Moves C's first axis to its end: (t, m, s) becomes (s, t, m).
+  pure type(kr_array) function first_axis_last(view) result(moved)
+    type(kr_array), intent(in) :: view
+
+    moved = view
+    moved%shape(:view%rank) = cshift(view%shape(:view%rank), 1)
+    moved%strides(:view%rank) = cshift(view%strides(:view%rank), 1)
   end function
 
   ! The `length` elements of a vector that follow the first `skipped`.
@@ -263,7 +352,7 @@ contains
   pure type(kr_array) function shaped_like(view, vector)
     type(kr_array), intent(in) :: view, vector
 
-    shaped_like = shaped(view%shape(view%rank:1:-1), vector%code, vector%bits)
+    shaped_like = shaped(extents_of_view(view), vector%code, vector%bits)
     shaped_like%data = vector%data
   end function
 
@@ -271,6 +360,11 @@ contains
     class(outcome), intent(inout) :: state
     type(kr_array), intent(in) :: views(:)
 
+    if (any(views%was_complex)) state%has_complex = .true.
+    if (any(views%code == dtype_complex)) then
+      call state%refuse(kr_err_dtype, "only the variables and the results of a formula can be "// &
+                        "complex")
+    end if
     if (all(views%flaw == no_flaw)) return
     if (any(views%flaw == assumed_size)) then
       call state%refuse(kr_err_shape, "an array has an assumed size or a negative extent: "// &
@@ -280,6 +374,9 @@ contains
     else if (any(views%flaw == uneven_strides)) then
       call state%refuse(kr_err_shape, "the elements of an array are not a multiple of their "// &
                         "size apart: pass a copy")
+    else if (any(views%flaw == apart_components)) then
+      call state%refuse(kr_err_shape, "the components of a complex vector must be next to each "// &
+                        "other in memory: pass a copy")
     else if (any(views%flaw == lost_span)) then
       call state%refuse(kr_err_shape, "gfortran did not say whether an allocated array is a "// &
                         "component: pass stars%mass and not a pointer to it, and allocate x "// &
@@ -294,6 +391,18 @@ contains
       call state%refuse(kr_err_argument, "kr_view was given an array that is not allocated, "// &
                         "or a pointer that is not associated")
     end if
+  end subroutine
+
+  subroutine require_shape(state, name, found, wanted)
+    class(outcome), intent(inout) :: state
+    character(*), intent(in) :: name
+    integer(int64), intent(in) :: found(:), wanted(:)
+
+    if (size(found) == size(wanted)) then
+      if (all(found == wanted)) return
+    end if
+    call state%refuse(kr_err_shape, name//" has shape "//trim(shape_text(found))// &
+                      " but must have shape "//trim(shape_text(wanted)))
   end subroutine
 
   ! The buffer points into `view`, which must be a target that outlives it.
@@ -336,9 +445,10 @@ contains
     state%status = c_buffer_copy(buffer, packed, c_null_ptr, state%error)
   end subroutine
 
+  ! Fills a view from packed elements of its own type.
   subroutine copy_in(state, elements, view)
     class(outcome), intent(inout) :: state
-    real(real64), intent(in), target :: elements(*)
+    type(*), intent(in), target :: elements(*)
     type(kr_array), intent(in), target :: view
     type(c_buffer) :: packed
 

@@ -36,12 +36,12 @@ contains
     call state%begin(plan, options)
     call keep_given(values, from)
     if (size(from) /= size(inputs)) call state%refuse(kr_err_argument, "each name needs one value")
-    call check_views(state, from)
     do k = 1, size(inputs)
       call state%find_input(inputs(k), input)
       numbers(k) = input - 1
       if (state%ok()) from(k) = state%fit_input(from(k), input)
     end do
+    call check_views(state, from)
     if (state%ok()) state%status = c_plan_bind(state%object%handle, numbers, buffer_of(from), &
         size(from, kind=int64), state%options, handle, state%error)
     call adopt(state, bound, handle)

@@ -4,7 +4,7 @@ module kreduce_bytes
   use, intrinsic :: iso_c_binding, only: c_char, c_null_char, c_size_t
   implicit none
   private
-  public :: held_bytes, hold, copy_bytes, is_empty
+  public :: held_bytes, hold, copy_bytes, hold_text, copy_held_text, is_empty
 
   type :: held_bytes
     private
@@ -12,6 +12,8 @@ module kreduce_bytes
     character(kind=c_char) :: few(500) = c_null_char
     character(kind=c_char), allocatable :: many(:)
   end type
+
+  type(held_bytes), parameter, public :: no_bytes = held_bytes()
 
 contains
 
@@ -37,6 +39,25 @@ contains
     else
       bytes = held%few(:held%count)
     end if
+  end subroutine
+
+  subroutine hold_text(held, text)
+    type(held_bytes), intent(out) :: held
+    character(*), intent(in) :: text
+    character(kind=c_char), allocatable :: bytes(:)
+
+    bytes = transfer(text, [c_null_char], len(text))
+    call hold(held, bytes)
+  end subroutine
+
+  subroutine copy_held_text(held, text)
+    type(held_bytes), intent(in) :: held
+    character(:), allocatable, intent(out) :: text
+    character(kind=c_char), allocatable :: bytes(:)
+
+    call copy_bytes(held, bytes)
+    allocate (character(size(bytes)) :: text)
+    if (size(bytes) > 0) text(:) = transfer(bytes, text)
   end subroutine
 
   pure logical function is_empty(held)

@@ -7,6 +7,7 @@ module kreduce_c
   integer, parameter :: device_cpu = 1, device_cuda = 2, dtype_int = 0, dtype_float = 2
   integer, parameter :: category_i = 0, category_j = 1, category_parameter = 2
   integer, parameter :: category_ij = 7, category_integer = 16
+  integer(c_int32_t), parameter :: language_fortran = 3
   integer(c_int64_t), parameter :: c_default = ibset(0_c_int64_t, 63)
   integer(c_int64_t), parameter :: c_input_alpha = -1
 
@@ -33,9 +34,11 @@ module kreduce_c
       import
     end function
 
-    type(c_ptr) function c_error_message(error) bind(c, name="kr_error_message")
+    type(c_ptr) function c_error_reword(error, language, names) bind(c, name="kr_error_reword")
       import
       type(c_ptr), value :: error
+      integer(c_int32_t), value :: language
+      character(kind=c_char), intent(in) :: names(*)
     end function
 
     subroutine c_error_free(error) bind(c, name="kr_error_free")
@@ -64,6 +67,14 @@ module kreduce_c
       type(c_ptr), value :: options
       character(kind=c_char), intent(in) :: name(*), text(*)
       type(c_ptr), intent(out) :: error
+    end function
+
+    integer(c_int32_t) function c_options_get(options, name, text, error) &
+        bind(c, name="kr_options_get")
+      import
+      type(c_ptr), value :: options
+      character(kind=c_char), intent(in) :: name(*)
+      type(c_ptr), intent(out) :: text, error
     end function
 
     integer(c_int32_t) function c_options_set_progress(options, callback, user_data, error) &
@@ -193,6 +204,12 @@ module kreduce_c
       type(c_ptr), value :: plan
       integer(c_int64_t), value :: input
       type(c_ptr), intent(out) :: derivative, error
+    end function
+
+    integer(c_int32_t) function c_plan_saving(plan, saving, error) bind(c, name="kr_plan_saving")
+      import
+      type(c_ptr), value :: plan
+      type(c_ptr), intent(out) :: saving, error
     end function
 
     integer(c_int32_t) function c_plan_to_text(plan, text, error) bind(c, name="kr_plan_to_text")
@@ -380,13 +397,14 @@ module kreduce_c
       type(c_ptr), intent(out) :: model, report, error
     end function
 
-    integer(c_int32_t) function c_nystrom_fit(kernel, x, y, parameters, n_parameters, centers, &
-        n_centers, penalty, options, model, report, error) bind(c, name="kr_nystrom_fit")
+    integer(c_int32_t) function c_nystrom_fit(kernel, x, y, weights, parameters, n_parameters, &
+        centers, n_centers, penalty, options, model, report, error) &
+        bind(c, name="kr_nystrom_fit_weighted")
       import
       type(c_ptr), value :: kernel, options
       type(c_buffer), intent(in) :: x, y, parameters(*)
       integer(c_int64_t), value :: n_parameters, n_centers
-      type(c_buffer), intent(in), optional :: centers
+      type(c_buffer), intent(in), optional :: weights, centers
       real(c_double), value :: penalty
       type(c_ptr), intent(out) :: model, report, error
     end function
@@ -397,6 +415,22 @@ module kreduce_c
       type(c_ptr), value :: model, options
       type(c_buffer), intent(in) :: x, mean
       type(c_buffer), intent(in), optional :: variance
+      type(c_ptr), intent(out) :: report, error
+    end function
+
+    integer(c_int32_t) function c_model_covariance(model, x, mean, covariance, options, report, &
+        error) bind(c, name="kr_model_covariance")
+      import
+      type(c_ptr), value :: model, options
+      type(c_buffer), intent(in) :: x, mean, covariance
+      type(c_ptr), intent(out) :: report, error
+    end function
+
+    integer(c_int32_t) function c_model_sample(model, x, samples, options, report, error) &
+        bind(c, name="kr_model_sample")
+      import
+      type(c_ptr), value :: model, options
+      type(c_buffer), intent(in) :: x, samples
       type(c_ptr), intent(out) :: report, error
     end function
 

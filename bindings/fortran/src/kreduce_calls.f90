@@ -16,8 +16,9 @@ module kreduce_calls
     type(lease) :: object
     type(c_ptr) :: options = c_null_ptr, ranges = c_null_ptr, transport = c_null_ptr
   contains
-    procedure, non_overridable :: begin, set_pruning, input_count, input_dim, find_input
-    procedure, non_overridable :: read_inputs, fit_input, fit_output, spread_failure, finish
+    procedure, non_overridable :: begin, set_pruning, input_count, input_dim, describe_input
+    procedure, non_overridable :: find_input, read_inputs, fit_input, fit_output, spread_failure
+    procedure, non_overridable :: finish
   end type
 
 contains
@@ -117,10 +118,13 @@ contains
     integer :: input, category
 
     call keep_given(given, inputs)
-    call check_views(state, inputs)
     do input = 1, min(size(inputs), state%input_count())
       inputs(input) = state%fit_input(inputs(input), input)
-      if (.not. present(ranges) .or. rank_of(inputs(input)) < 2) cycle
+    end do
+    call check_views(state, inputs(:input - 1))
+    if (.not. present(ranges)) return
+    do input = 1, min(size(inputs), state%input_count())
+      if (rank_of(inputs(input)) < 2) cycle
       call describe_input(state, input, name, category, dim)
       category = modulo(category, category_integer)
       if (category /= category_i .and. category /= category_j) cycle
@@ -128,7 +132,7 @@ contains
     end do
   end subroutine
 
-  ! Gives an input of dimension 1 its first extent.
+  ! Gives an input of one component its first extent, and a complex one as reals.
   type(kr_array) function fit_input(state, array, input) result(fitted)
     class(open_call), intent(in) :: state
     type(kr_array), intent(in) :: array
@@ -145,8 +149,9 @@ contains
     case (category_parameter)
       fitted = widened(array, 1)
     case default
-      if (dim == 1) fitted = widened(array, 2)
+      if (dim == parts_of(array)) fitted = widened(array, 2)
     end select
+    fitted = as_reals(fitted)
   end function
 
   ! An output may lack a first extent of 1. If the inputs are at fault, the run will say so.
@@ -159,11 +164,11 @@ contains
     integer(c_int64_t) :: extents(max_ndim)
     type(c_ptr) :: error
 
-    fitted = output
+    fitted = as_reals(output)
     if (.not. state%ok() .or. .not. is_given(output)) return
     if (c_plan_output(state%object%handle, buffer_of(inputs), size(inputs, kind=int64), &
                       number - 1_int64, code, bits, ndim, extents, error) == kr_ok) then
-      if (extents(ndim) == 1) fitted = widened(output, ndim)
+      if (extents(ndim) == parts_of(output)) fitted = as_reals(widened(output, ndim))
     end if
     call c_error_free(error)
   end function

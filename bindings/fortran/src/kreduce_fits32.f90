@@ -1,7 +1,12 @@
 module kreduce_fits32
+  use kreduce_arrays, only: kr_array
+  use kreduce_composites, only: chosen_kernel
+  use kreduce_covariances, only: kr_covariance
   use kreduce_handles
   use kreduce_options
+  use kreduce_predictions
   use kreduce_real32, only: begin, widen
+  use kreduce_regression
   use kreduce_solvers
   use kreduce_views, only: points_view => view_real32, view => view_real32
   use, intrinsic :: iso_fortran_env, only: real64, xp => real32, wp => real32

@@ -10,11 +10,11 @@ module kreduce_handles
   use, intrinsic :: iso_fortran_env, only: int64
   implicit none
   private
-  public :: kr_plan, kr_model, saved_object, lease, adopt, restore, saved_form
+  public :: kr_plan, kr_model, saved_object, lease, adopt, adopt_copy, restore, saved_form
 
   type, abstract :: saved_object
     private
-    type(held_bytes) :: saved
+    type(held_bytes) :: saved = no_bytes
     integer(int64) :: serial = 0
   end type
 
@@ -94,6 +94,17 @@ contains
     object%serial = 0
     call add_handle(kind_of(object), handle, object%serial)
     call return_handle(kind_of(object), handle)
+  end subroutine
+
+  ! The same for a handle that belongs to another object.
+  subroutine adopt_copy(state, object, handle)
+    class(outcome), intent(inout) :: state
+    class(saved_object), intent(inout) :: object
+    type(c_ptr), intent(in) :: handle
+    character(kind=c_char), allocatable :: saved(:)
+
+    if (state%ok()) call save_handle(state, handle, kind_of(object), saved)
+    if (state%ok()) call restore(state, object, saved)
   end subroutine
 
   ! The saved form is the object's bytes, which for a plan without bound inputs are its text.

@@ -1,14 +1,24 @@
-! Named kernels. What the caller leaves out is left to the library.
+! The plans and the text of kernels. What the caller leaves out is left to the library.
 module kreduce_kernels
   use kreduce_c
+  use kreduce_composites
+  use kreduce_covariances
   use kreduce_handles
   use kreduce_plans, only: kr_create
   use kreduce_status
   use kreduce_text
-  use, intrinsic :: iso_fortran_env, only: int64
+  use, intrinsic :: iso_fortran_env, only: int64, real64
   implicit none
   private
   public :: kr_kernel, kr_kernel_formula, kr_model_kernel, model_kernel, or_default
+
+  interface kr_kernel
+    module procedure named_kernel, composite_kernel
+  end interface
+
+  interface kr_kernel_formula
+    module procedure named_formula, composite_formula
+  end interface
 
 contains
 
@@ -27,7 +37,7 @@ contains
     if (present(per_coordinate)) scale_dim = merge(dim, 1_int64, per_coordinate)
   end function
 
-  subroutine kr_kernel_formula(name, dim, formula, aliases, per_coordinate, degree, stat, errmsg)
+  subroutine named_formula(name, dim, formula, aliases, per_coordinate, degree, stat, errmsg)
     character(*), intent(in) :: name
     integer, intent(in) :: dim
     character(:), allocatable, intent(out) :: formula, aliases
@@ -84,7 +94,7 @@ contains
   end subroutine
 
   ! The plan of a named kernel. With `variance`, it is scaled by one more parameter.
-  subroutine kr_kernel(plan, name, dim, per_coordinate, degree, variance, stat, errmsg)
+  subroutine named_kernel(plan, name, dim, per_coordinate, degree, variance, stat, errmsg)
     type(kr_plan), intent(inout) :: plan
     character(*), intent(in) :: name
     integer, intent(in) :: dim
@@ -100,8 +110,41 @@ contains
     if (has_variance) then
       call kr_model_kernel(plan, "gp", dim, name, per_coordinate, degree, stat, errmsg)
     else
-      call kr_kernel_formula(name, dim, formula, aliases, per_coordinate, degree, stat, errmsg)
+      call named_formula(name, dim, formula, aliases, per_coordinate, degree, stat, errmsg)
       if (formula /= "") call kr_create(plan, formula, aliases, stat=stat, errmsg=errmsg)
     end if
+  end subroutine
+
+  subroutine composite_formula(kernel, dim, formula, aliases, stat, errmsg)
+    type(kr_covariance), intent(in) :: kernel
+    integer, intent(in) :: dim
+    character(:), allocatable, intent(out) :: formula, aliases
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(chosen_kernel) :: chosen
+    type(outcome) :: state
+
+    call chosen%compose(state, kernel, int(dim, int64))
+    formula = chosen%formula
+    aliases = chosen%aliases
+    call state%deliver(stat, errmsg)
+  end subroutine
+
+  ! `parameters` gets the kernel's values in the order of the plan's inputs.
+  subroutine composite_kernel(plan, kernel, dim, parameters, stat, errmsg)
+    type(kr_plan), intent(inout) :: plan
+    type(kr_covariance), intent(in) :: kernel
+    integer, intent(in) :: dim
+    real(real64), allocatable, intent(out), optional :: parameters(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(chosen_kernel) :: chosen
+    type(outcome) :: state
+
+    call chosen%compose(state, kernel, int(dim, int64))
+    if (present(parameters)) call chosen%require_all_values(state)
+    if (state%ok()) plan = chosen%plan
+    if (state%ok() .and. present(parameters)) call move_alloc(chosen%values, parameters)
+    call state%deliver(stat, errmsg)
   end subroutine
 end module

@@ -1,4 +1,4 @@
-! Reading and saving fitted models.
+! Reading fitted models.
 module kreduce_models
   use kreduce_c
   use kreduce_arrays
@@ -6,14 +6,14 @@ module kreduce_models
   use kreduce_handles
   use kreduce_status
   use kreduce_text
-  use, intrinsic :: iso_fortran_env, only: int8, int64, real64
+  use, intrinsic :: iso_fortran_env, only: int64, real64
   implicit none
   private
-  public :: kr_model_estimate, kr_model_array, kr_to_bytes, kr_from_bytes
+  public :: kr_model_estimate, kr_model_array, kr_model_describe, find_array, first_extent
 
 contains
 
-  ! A copy of "coefficients", "intercept", "noise" or "parameter.NAME", in the data's units.
+  ! A copy of what was fitted, such as "noise" or "parameter.scale", in the data's units.
   subroutine kr_model_estimate(model, name, values, shape, stat, errmsg)
     type(kr_model), intent(in) :: model
     character(*), intent(in) :: name
@@ -39,9 +39,6 @@ contains
     integer(int64), allocatable, intent(out), optional :: shape(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    character(:), allocatable :: known, names
-    type(c_ptr) :: kind, kernel, address
-    integer(int64) :: count, at
     type(c_buffer) :: buffer
     type(open_call) :: state
 
@@ -49,47 +46,70 @@ contains
       call kr_model_estimate(model, name, values, shape, stat, errmsg)
       return
     end if
+    call state%begin(model)
+    call find_array(state, name, buffer)
+    if (state%ok()) call copy_out(state, buffer, values, shape)
+    call state%finish(stat, errmsg)
+  end subroutine
+
+  ! `buffer` lasts as long as the call on the model.
+  subroutine find_array(state, name, buffer)
+    class(open_call), intent(inout) :: state
+    character(*), intent(in) :: name
+    type(c_buffer), intent(out) :: buffer
+    character(:), allocatable :: known, names
+    type(c_ptr) :: kind, kernel, address
+    integer(int64) :: count, at
+
     count = 0
     names = ""
-    call state%begin(model)
     if (state%ok()) state%status = c_model_describe(state%object%handle, kind, kernel, count, &
                                                     state%error)
     do at = 0, count - 1
       if (state%ok()) state%status = c_model_array(state%object%handle, at, address, buffer, &
                                                    state%error)
-      if (.not. state%ok()) exit
+      if (.not. state%ok()) return
       call copy_text(address, known)
-      if (known == name) call copy_out(state, buffer, values, shape)
+      if (known == name) return
       names = names//" "//known
     end do
-    if (.not. allocated(values)) then
-      call state%refuse(kr_err_argument, 'the model has no array named "'//trim(name)// &
-                        '". Its arrays are:'//names)
-    end if
-    call state%finish(stat, errmsg)
+    call state%refuse(kr_err_argument, 'the model has no array named "'//trim(name)// &
+                      '". Its arrays are:'//names)
   end subroutine
 
-  subroutine kr_to_bytes(model, bytes, stat, errmsg)
+  ! The first extent of a stored array, or 0 after a failure.
+  subroutine first_extent(state, name, found)
+    class(open_call), intent(inout) :: state
+    character(*), intent(in) :: name
+    integer, intent(out) :: found
+    integer(int64) :: extents(2)
+    type(c_buffer) :: buffer
+
+    extents = 0
+    call find_array(state, name, buffer)
+    if (state%ok()) extents = extents_of(buffer)
+    found = int(extents(1))
+  end subroutine
+
+  ! `kind` is "gp" or "nystrom". The points have dimension `dim`, and there are so many `targets`.
+  subroutine kr_model_describe(model, kind, kernel, dim, targets, stat, errmsg)
     type(kr_model), intent(in) :: model
-    integer(int8), allocatable, intent(out) :: bytes(:)
-    integer, intent(out), optional :: stat
+    character(:), allocatable, intent(out), optional :: kind
+    type(kr_plan), intent(inout), optional :: kernel
+    integer, intent(out), optional :: dim, targets, stat
     character(*), intent(inout), optional :: errmsg
-    character(kind=c_char), allocatable :: saved(:)
-    type(outcome) :: state
+    type(c_ptr) :: c_kind, c_kernel
+    type(open_call) :: state
+    integer(int64) :: count
 
-    call saved_form(state, model, saved)
-    if (state%ok()) bytes = transfer(saved, [0_int8])
-    call state%deliver(stat, errmsg)
-  end subroutine
-
-  subroutine kr_from_bytes(model, bytes, stat, errmsg)
-    type(kr_model), intent(inout) :: model
-    integer(int8), intent(in), contiguous :: bytes(:)
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(outcome) :: state
-
-    call restore(state, model, transfer(bytes, [c_null_char]))
-    call state%deliver(stat, errmsg)
+    c_kind = c_null_ptr
+    call state%begin(model)
+    if (state%ok()) state%status = c_model_describe(state%object%handle, c_kind, c_kernel, count, &
+                                                    state%error)
+    if (present(kind)) call copy_text(c_kind, kind)
+    if (present(kernel)) call adopt_copy(state, kernel, c_kernel)
+    if (present(dim)) call first_extent(state, "points", dim)
+    if (present(targets)) call first_extent(state, "weights", targets)
+    call state%finish(stat, errmsg)
   end subroutine
 end module

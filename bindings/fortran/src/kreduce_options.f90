@@ -7,8 +7,8 @@ module kreduce_options
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
   implicit none
   private
-  public :: kr_options, kr_progress, open_options, set_option, real_text, logical_text
-  public :: set_transport, transport_of
+  public :: kr_options, kr_progress, open_options, set_option, extend_option, real_text
+  public :: logical_text, set_transport, transport_of
 
   abstract interface
     ! `done` is the share of the work that is done. Setting `cancel` stops the call.
@@ -21,7 +21,7 @@ module kreduce_options
 
   type :: kr_options
     procedure(kr_progress), pointer, nopass :: progress => null()
-    type(held_bytes), private :: entries  ! each is name=value and a NUL
+    type(held_bytes), private :: entries = no_bytes  ! each is name=value and a NUL
     type(c_ptr), private :: transport = c_null_ptr
   contains
     procedure, private :: set_text, set_int32, set_int64, set_real32, set_real64, set_logical
@@ -48,7 +48,7 @@ contains
     end if
     if (state%ok()) state%status = c_options_set_transport(handle, options%transport, state%error)
     if (is_empty(options%entries)) return
-    call copy_entries(options, text)
+    call copy_held_text(options%entries, text)
     first = 1
     do while (first < len(text))
       equals = first - 1 + index(text(first:), "=")
@@ -56,16 +56,6 @@ contains
       call set_option(state, handle, text(first:equals - 1), text(equals + 1:last - 1))
       first = last + 1
     end do
-  end subroutine
-
-  subroutine copy_entries(options, text)
-    type(kr_options), intent(in) :: options
-    character(:), allocatable, intent(out) :: text
-    character(kind=c_char), allocatable :: bytes(:)
-
-    call copy_bytes(options%entries, bytes)
-    allocate (character(size(bytes)) :: text)
-    if (size(bytes) > 0) text(:) = transfer(bytes, text)
   end subroutine
 
   subroutine set_transport(options, transport)
@@ -87,6 +77,20 @@ contains
     character(*), intent(in) :: name, text
 
     if (state%ok()) state%status = c_options_set(handle, c_text(name), c_text(text), state%error)
+  end subroutine
+
+  ! Adds to an option that is a list. Each of `items` follows a comma.
+  subroutine extend_option(state, handle, name, items)
+    class(outcome), intent(inout) :: state
+    type(c_ptr), intent(in) :: handle
+    character(*), intent(in) :: name, items
+    character(:), allocatable :: held
+    type(c_ptr) :: address
+
+    if (.not. state%ok() .or. items == "") return
+    state%status = c_options_get(handle, c_text(name), address, state%error)
+    call take_text(address, held)
+    call set_option(state, handle, name, held//items(merge(2, 1, held == ""):))
   end subroutine
 
   recursive integer(c_int32_t) function poll(done, user_data) bind(c, name="")
@@ -118,15 +122,13 @@ contains
     type(kr_options), intent(inout) :: options
     character(*), intent(in) :: name, value
     character(:), allocatable :: text, key
-    character(kind=c_char), allocatable :: bytes(:)
     integer :: start
 
-    call copy_entries(options, text)
+    call copy_held_text(options%entries, text)
     key = name(:c_length(name))//"="
     start = index(c_null_char//text, c_null_char//key)
     if (start > 0) text = text(:start - 1)//text(start + index(text(start:), c_null_char):)
-    call optional_c_text(text//key//value(:c_length(value)), bytes)
-    call hold(options%entries, bytes)
+    call hold_text(options%entries, text//key//value(:c_length(value))//c_null_char)
   end subroutine
 
   ! As much of a text as C reads.

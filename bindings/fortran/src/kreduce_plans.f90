@@ -4,6 +4,7 @@ module kreduce_plans
   use kreduce_arrays
   use kreduce_calls
   use kreduce_handles
+  use kreduce_indices
   use kreduce_options
   use kreduce_ranges
   use kreduce_status
@@ -11,8 +12,17 @@ module kreduce_plans
   use, intrinsic :: iso_fortran_env, only: int64, real64
   implicit none
   private
-  public :: kr_create, kr_vjp, kr_jvp, kr_to_text, kr_from_text
+  public :: kr_create, kr_vjp, kr_jvp, kr_saving, kr_to_text, kr_from_text
+  public :: kr_variable, kr_variables
   public :: kr_run, kr_output_shape, kr_memory, kr_compile, kr_explain
+
+  ! An input of a plan. The category is "Vi", "Vj", "Pm", "Vij" or "Table", or else blank.
+  type :: kr_variable
+    character(255) :: name = ""
+    character(5) :: category = ""
+    integer :: dim = 0
+    logical :: is_integer = .false.
+  end type
 
   interface kr_run
     module procedure run_views, run_gradients
@@ -117,6 +127,49 @@ contains
     call differentiate(c_plan_jvp, plan, input, derivative, stat, errmsg)
   end subroutine
 
+  ! `saving` gives the values of `plan`, and then the results that its derivatives would recompute.
+  subroutine kr_saving(plan, saving, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    type(kr_plan), intent(inout) :: saving
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(open_call) :: state
+    type(c_ptr) :: handle
+
+    handle = c_null_ptr
+    call state%begin(plan)
+    if (state%ok()) state%status = c_plan_saving(state%object%handle, handle, state%error)
+    call adopt(state, saving, handle)
+    call state%finish(stat, errmsg)
+  end subroutine
+
+  subroutine kr_variables(plan, variables, stat, errmsg)
+    type(kr_plan), intent(in) :: plan
+    type(kr_variable), allocatable, intent(out) :: variables(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(*), parameter :: words(0:*) = [character(5) :: "Vi", "Vj", "Pm", "", "", "", &
+                                             "Table", "Vij"]
+    character(:), allocatable :: name
+    type(open_call) :: state
+    type(c_ptr) :: address
+    integer(int64) :: dim
+    integer :: input, category
+
+    call state%begin(plan)
+    allocate (variables(state%input_count()))
+    do input = 1, size(variables)
+      call state%describe_input(input, address, category, dim)
+      call copy_text(address, name)
+      variables(input)%name = name
+      variables(input)%dim = int(dim)
+      variables(input)%is_integer = category >= category_integer
+      category = modulo(category, category_integer)
+      if (category < size(words)) variables(input)%category = words(category)
+    end do
+    call state%finish(stat, errmsg)
+  end subroutine
+
   subroutine kr_to_text(plan, text, stat, errmsg)
     type(kr_plan), intent(in) :: plan
     character(:), allocatable, intent(out) :: text
@@ -161,12 +214,16 @@ contains
 
   recursive subroutine run_plan(state, from, to)
     type(open_call), intent(inout) :: state
-    type(kr_array), allocatable, intent(in), target :: from(:), to(:)
+    type(kr_array), allocatable, intent(in), target :: from(:)
+    type(kr_array), allocatable, intent(inout), target :: to(:)
+    type(wide_indices), target :: indices
 
+    if (size(to) > 0) call indices%stand_in(state, to(size(to)))
     call state%spread_failure()
     if (state%ok()) state%status = c_plan_run(state%object%handle, buffer_of(from), &
         size(from, kind=int64), state%ranges, buffer_of(to), size(to, kind=int64), state%options, &
         state%error)
+    call indices%write_back(state, "indices")
   end subroutine
 
   recursive subroutine run_views(plan, inputs, values, indices, ranges, prune, tolerance, options, &
@@ -190,7 +247,7 @@ contains
     call state%finish(stat, errmsg)
   end subroutine
 
-  ! Runs a plan that gives several gradients.
+  ! Runs a plan that gives several gradients, or saved results.
   recursive subroutine run_gradients(plan, inputs, gradients, ranges, prune, tolerance, options, &
                                      stat, errmsg)
     type(kr_plan), intent(in) :: plan
@@ -227,11 +284,13 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(kr_array), allocatable, target :: from(:), to(:)
+    type(wide_indices), target :: wide
     type(open_call) :: state
 
     bytes = 0
     call state%begin(plan, options, ranges)
     call read_arrays(state, inputs, values, indices, ranges, from, to)
+    if (size(to) > 0) call wide%stand_in(state, to(size(to)))
     if (state%ok()) state%status = c_plan_memory(state%object%handle, buffer_of(from), &
         size(from, kind=int64), state%ranges, buffer_of(to), size(to, kind=int64), state%options, &
         bytes, state%error)

@@ -2,6 +2,7 @@
 module kreduce_ranges
   use kreduce_c
   use kreduce_arrays
+  use kreduce_indices
   use kreduce_options
   use kreduce_status
   use kreduce_text
@@ -28,7 +29,7 @@ module kreduce_ranges
   end interface
 
   interface kr_ranges_from_grid
-    module procedure grid_real32, grid_real64
+    module procedure grid_real32, grid_real64, narrow_grid_real32, narrow_grid_real64
   end interface
 
 contains
@@ -185,6 +186,11 @@ contains
     views = [blocks_i, blocks_j, kr_view(ones, transposed=.true.)]
     call open_options(state, handle=options)
     call check_views(state, views)
+    ! The library sees the transpose, so its message would have the extents in the other order.
+    if (extent(blocks_i, 1) == 2 .and. extent(blocks_j, 1) == 2) then
+      call require_shape(state, "mask", shape(mask, int64), &
+                         [extent(blocks_i, 2), extent(blocks_j, 2)])
+    end if
     if (state%ok()) state%status = c_ranges_from_mask(buffer_of(views(1)), buffer_of(views(2)), &
         buffer_of(views(3)), options, handle, state%error)
     call keep(state, options, handle, [-1_int64, -1_int64], ranges, stat, errmsg)
@@ -216,20 +222,53 @@ contains
                    real(cell_size, real64), real(radius, real64), stat, errmsg)
   end subroutine
 
-  subroutine from_grid(ranges, views, cell_size, radius, stat, errmsg)
+  subroutine narrow_grid_real32(ranges, x, y, cell_size, radius, order_x, order_y, stat, errmsg)
     type(kr_ranges), intent(inout) :: ranges
-    type(kr_array), intent(in), target :: views(4)
+    real(real32), intent(in), target :: x(..), y(..)
+    real(real32), intent(in) :: cell_size, radius
+    integer(int32), intent(inout), target :: order_x(..), order_y(..)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call from_grid(ranges, [view_real32(x), view_real32(y), view_int32(order_x), &
+                            view_int32(order_y)], &
+                   real(cell_size, real64), real(radius, real64), stat, errmsg)
+  end subroutine
+
+  subroutine narrow_grid_real64(ranges, x, y, cell_size, radius, order_x, order_y, stat, errmsg)
+    type(kr_ranges), intent(inout) :: ranges
+    real(real64), intent(in), target :: x(..), y(..)
+    real(real64), intent(in) :: cell_size, radius
+    integer(int32), intent(inout), target :: order_x(..), order_y(..)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call from_grid(ranges, [view_real64(x), view_real64(y), view_int32(order_x), &
+                            view_int32(order_y)], &
+                   real(cell_size, real64), real(radius, real64), stat, errmsg)
+  end subroutine
+
+  subroutine from_grid(ranges, given, cell_size, radius, stat, errmsg)
+    type(kr_ranges), intent(inout) :: ranges
+    type(kr_array), intent(in) :: given(4)
     real(real64), intent(in) :: cell_size, radius
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    type(kr_array), target :: views(4)
+    type(wide_indices), target :: order_x, order_y
     type(outcome) :: state
     type(c_ptr) :: options, handle
 
     handle = c_null_ptr
+    views = [widened(given(1), 2), widened(given(2), 2), given(3:)]
     call open_options(state, handle=options)
     call check_views(state, views)
+    call order_x%stand_in(state, views(3))
+    call order_y%stand_in(state, views(4))
     if (state%ok()) state%status = c_ranges_from_grid(buffer_of(views(1)), buffer_of(views(2)), &
         cell_size, radius, buffer_of(views(3)), buffer_of(views(4)), options, handle, state%error)
+    call order_x%write_back(state, "order_x")
+    call order_y%write_back(state, "order_y")
     call keep(state, options, handle, [extent(views(1), 2), extent(views(2), 2)], ranges, stat, &
               errmsg)
   end subroutine

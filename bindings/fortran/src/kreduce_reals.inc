@@ -1,18 +1,22 @@
   ! The procedures that take arrays of real(wp). Their dummies are targets for the whole call, so
   ! callers may pass any section or expression.
   private
-  public :: kr_run, kr_solve, kr_where, begin, widen
+  public :: kr_run, kr_solve, kr_where, kr_kernel_matrix, begin, widen
 
   interface kr_run
-    module procedure run
+    module procedure run, run_int32, complex_none, complex_third, complex_fourth, complex_all
   end interface
 
   interface kr_where
-    module procedure list
+    module procedure list_int32, list_int64
   end interface
 
   interface kr_solve
     module procedure solve
+  end interface
+
+  interface kr_kernel_matrix
+    module procedure kernel_matrix
   end interface
 
 contains
@@ -40,69 +44,121 @@ contains
     call state%set_tolerances(wide_tolerance, prune, wide_prune_tolerance)
   end subroutine
 
-  subroutine list_inputs(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, views, count)
-    real(wp), target, optional, dimension(..) :: a1, a2, a3, a4, a5, a6, a7, a8, a9, a10
-    type(kr_array), intent(inout) :: views(10)
-    integer, intent(out) :: count
+  recursive subroutine run_listed(plan, inputs, values, indices, ranges, prune, tolerance, &
+                                  options, stat, errmsg)
+    type(kr_array), intent(in) :: values, indices
+    include "kreduce_run_arguments.inc"
+    real(real64), allocatable :: wide_tolerance
 
-    count = 0
-    call add(a1); call add(a2); call add(a3); call add(a4); call add(a5)
-    call add(a6); call add(a7); call add(a8); call add(a9); call add(a10)
-  contains
-    subroutine add(array)
-      real(wp), target, optional :: array(..)
-
-      if (.not. present(array)) return
-      count = count + 1
-      views(count) = view(array)
-    end subroutine
+    call widen(tolerance, wide_tolerance)
+    call kr_run(plan, inputs, values, indices, ranges, prune, wide_tolerance, options, stat, errmsg)
   end subroutine
 
-  recursive subroutine run(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, values, indices, ranges, &
-                           prune, tolerance, options, stat, errmsg)
-    type(kr_plan), intent(in) :: plan
+  recursive subroutine run(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, &
+                           values, indices, ranges, prune, tolerance, options, &
+                           stat, errmsg)
     real(wp), intent(in), target :: a1(..)
     real(wp), intent(in), target, optional, dimension(..) :: a2, a3, a4, a5, a6, a7, a8, a9, a10
     real(wp), intent(inout), target, optional :: values(..)
     integer(int64), intent(inout), target, optional :: indices(..)
-    type(kr_ranges), intent(in), optional :: ranges
-    logical, intent(in), optional :: prune
-    real(wp), intent(in), optional :: tolerance
-    type(kr_options), intent(in), optional :: options
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    real(real64), allocatable :: wide_tolerance
-    type(kr_array) :: inputs(10)
-    integer :: count
+    include "kreduce_run_arguments.inc"
 
-    call widen(tolerance, wide_tolerance)
-    call list_inputs(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, inputs, count)
-    call kr_run(plan, inputs(:count), view(values), view_int64(indices), ranges, prune, &
-                wide_tolerance, options, stat, errmsg)
+    inputs = [view(a1), view(a2), view(a3), view(a4), view(a5), view(a6), view(a7), view(a8), &
+              view(a9), view(a10)]
+    call run_listed(plan, inputs, view(values), view_int64(indices), ranges, prune, &
+                    tolerance, options, stat, errmsg)
   end subroutine
 
-  recursive subroutine list(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, offsets, indices, &
-                            values, ranges, prune, options, stat, errmsg)
-    type(kr_plan), intent(in) :: plan
+  recursive subroutine run_int32(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, &
+                                 values, indices, ranges, prune, tolerance, options, &
+                                 stat, errmsg)
     real(wp), intent(in), target :: a1(..)
     real(wp), intent(in), target, optional, dimension(..) :: a2, a3, a4, a5, a6, a7, a8, a9, a10
-    integer(int64), allocatable, intent(out) :: offsets(:), indices(:)
-    real(wp), allocatable, intent(out), optional :: values(:, :)
-    type(kr_ranges), intent(in), optional :: ranges
-    logical, intent(in), optional :: prune
-    type(kr_options), intent(in), optional :: options
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(kr_array) :: inputs(10)
-    integer :: count
+    real(wp), intent(inout), target, optional :: values(..)
+    integer(int32), intent(inout), target :: indices(..)
+    include "kreduce_run_arguments.inc"
 
-    call list_inputs(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, inputs, count)
-    if (present(values)) then
-      call kr_where(plan, inputs(:count), offsets, indices, values, ranges, prune, options, stat, &
-                    errmsg)
-    else
-      call kr_where(plan, inputs(:count), offsets, indices, ranges, prune, options, stat, errmsg)
-    end if
+    inputs = [view(a1), view(a2), view(a3), view(a4), view(a5), view(a6), view(a7), view(a8), &
+              view(a9), view(a10)]
+    call run_listed(plan, inputs, view(values), view_int32(indices), ranges, prune, &
+                    tolerance, options, stat, errmsg)
+  end subroutine
+
+  ! This and the next three give complex values, and are named after their complex inputs. Dummies
+  ! of class(*) would take any mix, but gfortran passes those the wrong elements of a component.
+  recursive subroutine complex_none(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, &
+                                    values, indices, ranges, prune, tolerance, options, &
+                                    stat, errmsg)
+    real(wp), intent(in), target :: a1(..)
+    real(wp), intent(in), target, optional, dimension(..) :: a2, a3, a4, a5, a6, a7, a8, a9, a10
+    complex(wp), intent(inout), target :: values(..)
+    integer(int64), intent(inout), target, optional :: indices(..)
+    include "kreduce_run_arguments.inc"
+
+    inputs = [view(a1), view(a2), view(a3), view(a4), view(a5), view(a6), view(a7), view(a8), &
+              view(a9), view(a10)]
+    call run_listed(plan, inputs, view_complex(values), view_int64(indices), ranges, prune, &
+                    tolerance, options, stat, errmsg)
+  end subroutine
+
+  recursive subroutine complex_third(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, &
+                                     values, indices, ranges, prune, tolerance, options, &
+                                     stat, errmsg)
+    real(wp), intent(in), target :: a1(..), a2(..)
+    complex(wp), intent(in), target :: a3(..)
+    real(wp), intent(in), target, optional, dimension(..) :: a4, a5, a6, a7, a8, a9, a10
+    complex(wp), intent(inout), target :: values(..)
+    integer(int64), intent(inout), target, optional :: indices(..)
+    include "kreduce_run_arguments.inc"
+
+    inputs = [view(a1), view(a2), view_complex(a3), view(a4), view(a5), view(a6), view(a7), &
+              view(a8), view(a9), view(a10)]
+    call run_listed(plan, inputs, view_complex(values), view_int64(indices), ranges, prune, &
+                    tolerance, options, stat, errmsg)
+  end subroutine
+
+  recursive subroutine complex_fourth(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, &
+                                      values, indices, ranges, prune, tolerance, options, &
+                                      stat, errmsg)
+    real(wp), intent(in), target :: a1(..), a2(..), a3(..)
+    complex(wp), intent(in), target :: a4(..)
+    real(wp), intent(in), target, optional, dimension(..) :: a5, a6, a7, a8, a9, a10
+    complex(wp), intent(inout), target :: values(..)
+    integer(int64), intent(inout), target, optional :: indices(..)
+    include "kreduce_run_arguments.inc"
+
+    inputs = [view(a1), view(a2), view(a3), view_complex(a4), view(a5), view(a6), view(a7), &
+              view(a8), view(a9), view(a10)]
+    call run_listed(plan, inputs, view_complex(values), view_int64(indices), ranges, prune, &
+                    tolerance, options, stat, errmsg)
+  end subroutine
+
+  recursive subroutine complex_all(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, &
+                                   values, indices, ranges, prune, tolerance, options, &
+                                   stat, errmsg)
+    complex(wp), intent(in), target :: a1(..)
+    complex(wp), intent(in), target, optional, dimension(..) :: a2, a3, a4, a5, a6, a7, a8, a9, a10
+    complex(wp), intent(inout), target :: values(..)
+    integer(int64), intent(inout), target, optional :: indices(..)
+    include "kreduce_run_arguments.inc"
+
+    inputs = [view_complex(a1), view_complex(a2), view_complex(a3), view_complex(a4), &
+              view_complex(a5), view_complex(a6), view_complex(a7), view_complex(a8), &
+              view_complex(a9), view_complex(a10)]
+    call run_listed(plan, inputs, view_complex(values), view_int64(indices), ranges, prune, &
+                    tolerance, options, stat, errmsg)
+  end subroutine
+
+  recursive subroutine list_int32(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, offsets, &
+                                  indices, values, ranges, prune, options, stat, errmsg)
+    integer(int32), allocatable, intent(out) :: offsets(:), indices(:)
+    include "kreduce_list.inc"
+  end subroutine
+
+  recursive subroutine list_int64(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, offsets, &
+                                  indices, values, ranges, prune, options, stat, errmsg)
+    integer(int64), allocatable, intent(out) :: offsets(:), indices(:)
+    include "kreduce_list.inc"
   end subroutine
 
   subroutine solve(plan, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, unknown, solution, alpha, start, &
@@ -117,10 +173,43 @@ contains
     real(wp), intent(in), optional :: tolerance, prune_tolerance
     include "kreduce_solver_arguments.inc"
     type(kr_array) :: inputs(10)
-    integer :: count
 
-    call list_inputs(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, inputs, count)
+    inputs = [view(a1), view(a2), view(a3), view(a4), view(a5), view(a6), view(a7), view(a8), &
+              view(a9), view(a10)]
     call begin(state, plan, tolerance, prune, prune_tolerance, options, ranges)
-    call state%solve(inputs(:count), unknown, view(solution), view(alpha), view(start), ranges)
+    call state%solve(inputs, unknown, view(solution), view(alpha), view(start), ranges)
     call state%conclude(report, stat, errmsg)
+  end subroutine
+
+  ! matrix(i, j) is the kernel between x(:, i) and y(:, j).
+  subroutine kernel_matrix(kernel, x, y, matrix, options, stat, errmsg)
+    type(kr_covariance), intent(in) :: kernel
+    real(wp), intent(in), target :: x(..), y(..)
+    real(wp), intent(inout), target :: matrix(..)
+    type(kr_options), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    real(wp), allocatable, target :: values(:)
+    type(chosen_kernel) :: dense
+    type(kr_array) :: views(3)
+    type(outcome) :: state
+    integer :: at
+
+    views = [widened(view(x), 2), widened(view(y), 2), view(matrix)]
+    call check_views(state, views)
+    call dense%compose(state, kernel, extent(views(1), 1), reduction="Dense")
+    call dense%require_all_values(state)
+    if (extent(views(2), 1) == extent(views(1), 1)) call require_shape(state, "matrix", &
+        extents_of_view(views(3)), [extent(views(1), 2), extent(views(2), 2)])
+    if (.not. state%ok()) then
+      call state%deliver(stat, errmsg)
+      return
+    end if
+    allocate (values(size(dense%values)))
+    values(:) = real(dense%values, wp)
+    associate (lengths => dense%lengths)
+      call kr_run(dense%plan, [views(:2), (segment(view(values), sum(lengths(:at - 1)), &
+                                                   lengths(at)), at=1, size(lengths))], &
+                  transposed_view(views(3)), options=options, stat=stat, errmsg=errmsg)
+    end associate
   end subroutine

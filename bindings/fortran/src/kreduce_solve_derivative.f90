@@ -38,7 +38,7 @@ contains
     call state%set_tolerances(tolerance, prune, prune_tolerance)
     call state%find_input(unknown, input)
     call state%read_inputs(inputs, arrays, ranges)
-    views(:2) = [widened(solution, 2), widened(cotangent, 2)]
+    views(:2) = [as_reals(widened(solution, 2)), as_reals(widened(cotangent, 2))]
     if (present(alpha)) views(3) = widened(alpha, 1)
     call list_gradients(state, arrays, wrt, gradients, alpha_gradient, wanted, outputs)
     call check_views(state, views)
@@ -74,6 +74,7 @@ contains
       wanted(at) = input - 1
       outputs(at) = gradients(at)
       if (input <= size(inputs)) outputs(at) = widened(gradients(at), rank_of(inputs(input)))
+      outputs(at) = as_reals(outputs(at))
     end do
     if (.not. present(alpha_gradient)) return
     wanted = [wanted, c_input_alpha]

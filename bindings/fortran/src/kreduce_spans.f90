@@ -57,7 +57,7 @@ contains
     type(kr_array), intent(in) :: view
     integer(int64), intent(in) :: span
 
-    is_possible = mod(span, element_size(view)) == 0 .and. reach(view) < 2_int64**62/span
+    is_possible = mod(span, part_size(view)) == 0 .and. reach(view) < 2_int64**62/span
     if (.not. is_possible) return
     ! A system that will not say what is mapped proves nothing.
     if (is_mapped(address_of(view))) is_possible = is_mapped(address_of(view) + reach(view)*span)
@@ -87,18 +87,19 @@ contains
     end if
   end subroutine
 
-  ! This and the next correct the view that indexing `array` gives.
+  ! This and the next correct the view that indexing `array` gives. They take the rank from that,
+  ! since flang 19 gives the wrong one for an assumed type.
   subroutine correct_dummy(view, array, from_zero)
     type(kr_array), intent(inout) :: view
     type(*), intent(in), target :: array(..)
     logical, intent(in) :: from_zero
 
     call apply_span(view, array, is_set=is_gfortran_12)
-    if (rank(array) == 0) return
-    if (size(array, rank(array), int64) /= -1) return
+    if (rank_of(view) == 0) return
+    if (size(array, rank_of(view), int64) /= -1) return
     ! gfortran marks an assumed size by a last upper bound of -1. An empty expression has that too,
     ! but all its lower bounds are 0.
-    if (descriptor_word(array, 2 + 3*rank(array)) == 0 .and. from_zero) return
+    if (descriptor_word(array, 2 + 3*rank_of(view)) == 0 .and. from_zero) return
     view = flawed(assumed_size)
   end subroutine
 
@@ -107,7 +108,7 @@ contains
     type(*), intent(in), target :: array(..)
     logical, intent(in), optional :: transposed
 
-    if (has_elements(view) .and. rank(array) > 0) then
+    if (has_elements(view) .and. rank_of(view) > 0) then
       if (descriptor_word(array, 2) /= element_size(view)) view = flawed(lost_component)
     end if
     call apply_span(view, array, is_set=.false.)

@@ -13,10 +13,15 @@ module kreduce_status
       kr_err_device = 10, kr_err_format = 11, kr_err_unsupported = 12, kr_err_internal = 13, &
       kr_err_nonlinear = 14, kr_err_not_finite = 15, kr_err_indefinite = 16, kr_err_dependency = 17
 
+  character(*), parameter :: usual_names = "the output=values,the output of values=values,"// &
+      "the output of indices=indices,the solution=solution,the cotangent=cotangent,"// &
+      "the noise=noise,sample_weight=weights"
+
   ! A C function is called as `if (state%ok()) state%status = c_function(..., state%error)`.
   type :: outcome
     integer :: status = kr_ok
     type(c_ptr) :: error = c_null_ptr
+    logical :: has_complex = .false.
     character(:), allocatable :: message
   contains
     procedure, non_overridable :: ok, refuse, check_abi, read_error, deliver
@@ -51,17 +56,22 @@ contains
                       "version "//trim(decimal(int(c_abi_version(), int64))))
   end subroutine
 
-  ! Turns the library's error, if there is one, into the message.
-  subroutine read_error(state)
+  ! Turns the library's error, if there is one, into the message. `names` has the caller's own
+  ! for some arguments, as "theirs=ours" between commas.
+  subroutine read_error(state, names)
     class(outcome), intent(inout) :: state
-    character(*), parameter :: note = " (extents are listed from the last to the first)"
+    character(*), intent(in), optional :: names
+    character(:), allocatable :: all_names
 
-    if (allocated(state%message) .and. .not. c_associated(state%error)) return
-    call copy_text(c_error_message(state%error), state%message)
+    if (state%ok() .or. .not. c_associated(state%error)) return
+    all_names = usual_names
+    if (present(names)) all_names = names//","//usual_names
+    call copy_text(c_error_reword(state%error, language_fortran, c_text(all_names)), state%message)
     call c_error_free(state%error)
     state%error = c_null_ptr
-    if (state%status /= kr_err_shape .or. index(state%message, "[") == 0) return
-    if (index(state%message, note) == 0) state%message = state%message//note
+    if (state%has_complex .and. state%status == kr_err_shape) then
+      state%message = state%message//" (a complex number counts as two reals)"
+    end if
   end subroutine
 
   subroutine deliver(state, stat, errmsg)

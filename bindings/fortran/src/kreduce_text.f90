@@ -6,6 +6,7 @@ module kreduce_text
   implicit none
   private
   public :: c_text, optional_c_text, copy_text, take_text, point_at_text, decimal
+  public :: next_item, shape_text
 
 contains
 
@@ -63,6 +64,26 @@ contains
       text => whole
     end block
   end subroutine
+
+  ! Takes the first item from a list with commas between its items.
+  subroutine next_item(list, item)
+    character(:), allocatable, intent(inout) :: list
+    character(:), allocatable, intent(out) :: item
+    integer :: comma
+
+    comma = index(list//",", ",")
+    item = trim(adjustl(list(:comma - 1)))
+    list = list(comma + 1:)
+  end subroutine
+
+  ! As in "(3, 200)", padded with blanks.
+  pure function shape_text(extents)
+    integer(int64), intent(in) :: extents(:)
+    character(22*size(extents) + 2) :: shape_text
+
+    write (shape_text, '("(", *(i0, :, ", "))') extents
+    shape_text = trim(shape_text)//")"
+  end function
 
   ! Padded with blanks.
   pure function decimal(number)

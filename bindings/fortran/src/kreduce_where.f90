@@ -7,19 +7,20 @@ module kreduce_where
   use kreduce_options
   use kreduce_ranges
   use kreduce_status
-  use, intrinsic :: iso_fortran_env, only: int64, real32, real64
+  use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
   implicit none
   private
-  public :: kr_where
+  public :: lists, list_pairs, take_integers
 
-  interface kr_where
-    module procedure where_indices, where_real32, where_real64
+  interface take_integers
+    module procedure take_int32, take_int64
   end interface
 
   ! What a running call shares with its callback. `bits` is that of the values, or 0 without any.
   type :: lists
-    integer :: bits = 0
-    integer(int64), allocatable :: offsets(:), indices(:)
+    integer :: bits = 0, index_bits = 64
+    integer(int32), allocatable :: offsets32(:), indices32(:)
+    integer(int64), allocatable :: offsets64(:), indices64(:)
     real(real32), allocatable :: values32(:, :)
     real(real64), allocatable :: values64(:, :)
   end type
@@ -54,7 +55,7 @@ contains
     type(c_ptr), value :: user_data
     type(lists), pointer :: made
     integer(c_int64_t), pointer :: extents(:)
-    integer(int64) :: pairs, dim
+    integer(int64) :: pairs, rows, dim
     integer :: failed
 
     allocate_lists = 1
@@ -64,10 +65,20 @@ contains
     call c_f_pointer(outputs(2)%shape, extents, [1])
     pairs = extents(1)
     call c_f_pointer(outputs(1)%shape, extents, [outputs(1)%ndim])
-    allocate (made%offsets(product(extents)), made%indices(pairs), stat=failed)
-    if (failed /= 0) return
-    if (size(made%offsets) > 0) outputs(1)%data = c_loc(made%offsets)
-    if (pairs > 0) outputs(2)%data = c_loc(made%indices)
+    rows = product(extents)
+    ! The library refuses integers that are too narrow for the result.
+    outputs(:2)%dtype_bits = int(made%index_bits, c_int8_t)
+    if (made%index_bits == 32) then
+      allocate (made%offsets32(rows), made%indices32(pairs), stat=failed)
+      if (failed /= 0) return
+      if (rows > 0) outputs(1)%data = c_loc(made%offsets32)
+      if (pairs > 0) outputs(2)%data = c_loc(made%indices32)
+    else
+      allocate (made%offsets64(rows), made%indices64(pairs), stat=failed)
+      if (failed /= 0) return
+      if (rows > 0) outputs(1)%data = c_loc(made%offsets64)
+      if (pairs > 0) outputs(2)%data = c_loc(made%indices64)
+    end if
     if (n_outputs > 2) then
       call c_f_pointer(outputs(3)%shape, extents, [outputs(3)%ndim])
       dim = product(extents(2:))
@@ -94,7 +105,6 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(kr_array), allocatable, target :: from(:)
     type(open_call) :: state
-    type(lists) :: nothing
     integer(c_int64_t) :: count, columns
 
     count = 0
@@ -110,64 +120,29 @@ contains
     if (state%ok()) state%status = c_where_run(state%object%handle, buffer_of(from), &
         size(from, kind=int64), state%ranges, c_funloc(allocate_lists), c_loc(made), columns, &
         state%options, state%error)
-    if (.not. state%ok()) made = nothing
+    if (.not. state%ok()) call clear(made)
     call state%finish(stat, errmsg)
   end subroutine
 
-  recursive subroutine where_indices(plan, inputs, offsets, indices, ranges, prune, &
-                                     options, stat, errmsg)
-    type(kr_plan), intent(in) :: plan
-    type(kr_array), intent(in), contiguous :: inputs(:)
-    integer(int64), allocatable, intent(out) :: offsets(:), indices(:)
-    type(kr_ranges), intent(in), optional :: ranges
-    logical, intent(in), optional :: prune
-    type(kr_options), intent(in), target, optional :: options
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(lists), target :: made
+  subroutine clear(made)
+    type(lists), intent(out) :: made
 
-    call list_pairs(plan, inputs, made, ranges, prune, options, stat, errmsg)
-    call move_alloc(made%offsets, offsets)
-    call move_alloc(made%indices, indices)
+    made%bits = 0
   end subroutine
 
-  recursive subroutine where_real32(plan, inputs, offsets, indices, values, ranges, prune, &
-                                    options, stat, errmsg)
-    type(kr_plan), intent(in) :: plan
-    type(kr_array), intent(in), contiguous :: inputs(:)
-    integer(int64), allocatable, intent(out) :: offsets(:), indices(:)
-    real(real32), allocatable, intent(out) :: values(:, :)
-    type(kr_ranges), intent(in), optional :: ranges
-    logical, intent(in), optional :: prune
-    type(kr_options), intent(in), target, optional :: options
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(lists), target :: made
+  subroutine take_int32(made, offsets, indices)
+    type(lists), intent(inout) :: made
+    integer(int32), allocatable, intent(out) :: offsets(:), indices(:)
 
-    made%bits = 32
-    call list_pairs(plan, inputs, made, ranges, prune, options, stat, errmsg)
-    call move_alloc(made%offsets, offsets)
-    call move_alloc(made%indices, indices)
-    call move_alloc(made%values32, values)
+    call move_alloc(made%offsets32, offsets)
+    call move_alloc(made%indices32, indices)
   end subroutine
 
-  recursive subroutine where_real64(plan, inputs, offsets, indices, values, ranges, prune, &
-                                    options, stat, errmsg)
-    type(kr_plan), intent(in) :: plan
-    type(kr_array), intent(in), contiguous :: inputs(:)
+  subroutine take_int64(made, offsets, indices)
+    type(lists), intent(inout) :: made
     integer(int64), allocatable, intent(out) :: offsets(:), indices(:)
-    real(real64), allocatable, intent(out) :: values(:, :)
-    type(kr_ranges), intent(in), optional :: ranges
-    logical, intent(in), optional :: prune
-    type(kr_options), intent(in), target, optional :: options
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(lists), target :: made
 
-    made%bits = 64
-    call list_pairs(plan, inputs, made, ranges, prune, options, stat, errmsg)
-    call move_alloc(made%offsets, offsets)
-    call move_alloc(made%indices, indices)
-    call move_alloc(made%values64, values)
+    call move_alloc(made%offsets64, offsets)
+    call move_alloc(made%indices64, indices)
   end subroutine
 end module
