@@ -168,6 +168,8 @@ contains
     call check("a refusal leaves them", all(nearest(1::2) == -1))
     call kr_memory(plan, [kr_view(x), kr_view(y)], bytes, kr_view(least), kr_view(order_x))
     call kr_create(plan, "SqDist(x, y)", xy, "Min")
+    call kr_run(plan, x, y, indices=order_x, stat=stat, errmsg=errmsg)
+    call check_refused(stat, errmsg, kr_err_dtype, "indices is int")
     call kr_saving(plan, saving)
     call kr_run(saving, [kr_view(x), kr_view(y)], [kr_view(least), kr_view(order_x)])
     call check("a selection saves its indices", all(order_x == minloc(d2, 2)))

@@ -4,7 +4,8 @@ module kreduce_c
   implicit none
 
   integer, parameter :: abi_version = 1, max_ndim = 16
-  integer, parameter :: device_cpu = 1, device_cuda = 2, dtype_int = 0, dtype_float = 2
+  integer(c_int32_t), parameter :: device_cpu = 1, device_cuda = 2
+  integer, parameter :: dtype_int = 0, dtype_float = 2
   integer, parameter :: category_i = 0, category_j = 1, category_parameter = 2
   integer, parameter :: category_ij = 7, category_integer = 16
   integer(c_int32_t), parameter :: language_fortran = 3

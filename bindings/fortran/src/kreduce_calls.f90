@@ -78,12 +78,15 @@ contains
     type(c_ptr), intent(out) :: name
     integer, intent(out) :: category
     integer(int64), intent(out) :: dim
+    integer(c_int32_t) :: status, c_category
     type(c_ptr) :: error
 
-    if (c_plan_input(state%object%handle, input - 1_int64, name, category, dim, error) == 0) return
+    c_category = -1
+    status = c_plan_input(state%object%handle, input - 1_int64, name, c_category, dim, error)
+    category = c_category
+    if (status == kr_ok) return
     call c_error_free(error)
     name = c_null_ptr
-    category = -1
     dim = 0
   end subroutine
 
@@ -168,7 +171,7 @@ contains
     if (.not. state%ok() .or. .not. is_given(output)) return
     if (c_plan_output(state%object%handle, buffer_of(inputs), size(inputs, kind=int64), &
                       number - 1_int64, code, bits, ndim, extents, error) == kr_ok) then
-      if (extents(ndim) == parts_of(output)) fitted = as_reals(widened(output, ndim))
+      if (extents(ndim) == parts_of(output)) fitted = as_reals(widened(output, int(ndim)))
     end if
     call c_error_free(error)
   end function
@@ -179,8 +182,8 @@ contains
 
     if (state%ok() .or. .not. c_associated(state%transport)) return
     call state%read_error()
-    state%status = c_transport_fail(state%transport, state%status, c_text(state%message), &
-                                    state%error)
+    state%status = c_transport_fail(state%transport, int(state%status, c_int32_t), &
+                                    c_text(state%message), state%error)
   end subroutine
 
   subroutine finish(state, stat, errmsg)

@@ -59,7 +59,8 @@ contains
     handle = c_null_ptr
     call state%check_abi()
     if (state%ok()) state%status = c_plan_create(c_text(formula), c_aliases, c_reduction, &
-        value_or(axis, 1), int(value_or(k, 0), int64), c_formula2, handle, state%error)
+        int(value_or(axis, 1), c_int32_t), int(value_or(k, 0), int64), c_formula2, handle, &
+        state%error)
     call adopt(state, plan, handle)
     call state%deliver(stat, errmsg)
   end subroutine
@@ -244,6 +245,13 @@ contains
     call state%set_pruning(prune, tolerance)
     call read_arrays(state, inputs, values, indices, ranges, from, to)
     call run_plan(state, from, to)
+    ! A single output has the name that it was passed by, even if that was the wrong one.
+    if (size(to) == 1) then
+      if (present(values)) then
+        if (is_given(values)) call state%read_error("the output of indices=values")
+      end if
+      call state%read_error("the output=indices")
+    end if
     call state%finish(stat, errmsg)
   end subroutine
 
@@ -329,8 +337,8 @@ contains
     type(open_call) :: state
 
     call state%begin(plan, options)
-    if (state%ok()) state%status = c_plan_compile(state%object%handle, bits, state%options, &
-                                                  state%error)
+    if (state%ok()) state%status = c_plan_compile(state%object%handle, int(bits, c_int32_t), &
+                                                  state%options, state%error)
     call state%finish(stat, errmsg)
   end subroutine
 
@@ -349,8 +357,8 @@ contains
     address = c_null_ptr
     call optional_c_text(part, c_part)
     call state%begin(plan, options)
-    if (state%ok()) state%status = c_plan_explain(state%object%handle, c_part, value_or(bits, 32), &
-                                                  state%options, address, state%error)
+    if (state%ok()) state%status = c_plan_explain(state%object%handle, c_part, &
+        int(value_or(bits, 32), c_int32_t), state%options, address, state%error)
     call take_text(address, text)
     call state%finish(stat, errmsg)
   end subroutine
