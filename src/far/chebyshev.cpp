@@ -4,7 +4,33 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/tensor.h"
+
 namespace kr::far {
+namespace {
+
+// The rows of a transfer's matrices are padded to a multiple of this.
+constexpr int64_t kLine = 4;
+
+// Multiplies a strided line by a matrix. A width that is known keeps the sums in registers.
+template <int64_t kWidth>
+void change_line(const double* matrix, int64_t rows, const double* from, int64_t stride,
+                 double* to) {
+  using Pair [[gnu::vector_size(16), gnu::aligned(8), gnu::may_alias]] = double;
+  Pair sums[kWidth / 2] = {};  // NOLINT(modernize-avoid-c-arrays): a template drops the attributes
+  for (int64_t j = 0; j < rows; ++j) {
+    const double value = from[j * stride];
+    const auto* row = reinterpret_cast<const Pair*>(matrix + j * kWidth);
+    for (int64_t k = 0; k < kWidth / 2; ++k) sums[k] += value * row[k];
+  }
+  for (int64_t k = 0; k < kWidth / 2; ++k) reinterpret_cast<Pair*>(to)[k] = sums[k];
+}
+
+constexpr std::array kLineChanges = {change_line<4>,  change_line<8>,  change_line<12>,
+                                     change_line<16>, change_line<20>, change_line<24>};
+static_assert(kLineChanges.size() * kLine == kMostOrder);
+
+}  // namespace
 
 Nodes::Nodes(int order) : places(order), scales_(order, 1) {
   for (int k = 0; k < order; ++k) {
@@ -71,11 +97,14 @@ Transfer::Transfer(const Grid& outer, const Grid& inner, int corner)
     }
     const int64_t m = outer.axes[axis].order();
     const int64_t n = std::ssize(at);
-    inwards_[axis] = {m, n, std::vector<double>(m * n)};
-    outer.axes[axis].evaluate(at, inwards_[axis].entries.data(), n);
-    outwards_[axis] = {n, m, std::vector<double>(m * n)};
+    const int64_t wide_m = round_up(m, kLine);
+    const int64_t wide_n = round_up(n, kLine);
+    inwards_[axis] = {m, n, std::vector<double>(m * wide_n)};
+    outer.axes[axis].evaluate(at, inwards_[axis].entries.data(), wide_n);
+    outwards_[axis] = {n, m, std::vector<double>(n * wide_m)};
     for (int64_t k = 0; k < m * n; ++k) {
-      outwards_[axis].entries[k % n * m + k / n] = inwards_[axis].entries[k];
+      outwards_[axis].entries[k % n * wide_m + k / n] =
+          inwards_[axis].entries[k / n * wide_n + k % n];
     }
   }
 }
@@ -89,24 +118,20 @@ void Transfer::add_outwards(const double* inner, double* outer,
   add(outwards_, inner, outer, scratch);
 }
 
-// Each pass changes the first axis, in long contiguous lines, and then makes that axis the last.
+// Each pass changes the first axis and makes it the last.
 void Transfer::add(const Matrices& matrices, const double* from, double* to,
                    std::vector<double>& scratch) const {
   int64_t size = matrices[0].from * matrices[1].from * matrices[2].from;
-  scratch.resize(3 * largest_);
-  double* const line = scratch.data();
-  double* next = line + largest_;
-  double* spare = next + largest_;
+  scratch.resize(2 * (largest_ + kLine));
+  double* next = scratch.data();
+  double* spare = next + largest_ + kLine;
   for (const Matrix& matrix : matrices) {
-    if (is_identity_ || matrix.entries.size() == 1) continue;
+    if (is_identity_ || matrix.from * matrix.to == 1) continue;
     const int64_t rest = size / matrix.from;
-    for (int64_t k = 0; k < matrix.to; ++k) {
-      std::fill_n(line, rest, 0);
-      for (int64_t j = 0; j < matrix.from; ++j) {
-        const double entry = matrix.entries[j * matrix.to + k];
-        for (int64_t m = 0; m < rest; ++m) line[m] += entry * from[j * rest + m];
-      }
-      for (int64_t m = 0; m < rest; ++m) next[m * matrix.to + k] = line[m];
+    // A line's padding spills onto the next line, which is written after it.
+    for (int64_t m = 0; m < rest; ++m) {
+      const auto change = kLineChanges[ceil_div(matrix.to, kLine) - 1];
+      change(matrix.entries.data(), matrix.from, from + m, rest, next + m * matrix.to);
     }
     size = rest * matrix.to;
     from = next;

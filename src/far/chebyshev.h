@@ -51,7 +51,7 @@ class Transfer {
  private:
   struct Matrix {
     int64_t from = 1, to = 1;
-    std::vector<double> entries;  // [from][to]
+    std::vector<double> entries;  // [from][to, padded]
   };
   using Matrices = std::array<Matrix, kMostAxes>;
   void add(const Matrices& matrices, const double* from, double* to,

@@ -44,8 +44,12 @@ void ExactRows::gather(Level level, std::span<const Label> labels) {
     to.component_stride = 1;
     visit_dtype(from.dtype, [&]<class T>(T) {
       problem_.in_stretches(std::ssize(labels), kStretch, [&](Interval stretch) {
+        const auto source_of = [&, step = from.*stride](int64_t place) {
+          return reinterpret_cast<const T*>(from.data) + labels[place] * step;
+        };
         for (int64_t place = stretch.begin; place < stretch.end; ++place) {
-          const T* source = reinterpret_cast<const T*>(from.data) + labels[place] * from.*stride;
+          if (place + kPrefetched < stretch.end) __builtin_prefetch(source_of(place + kPrefetched));
+          const T* source = source_of(place);
           T* copy = reinterpret_cast<T*>(to.data) + place * from.dim;
           for (int64_t c = 0; c < from.dim; ++c) copy[c] = source[c * from.component_stride];
         }

@@ -1,6 +1,7 @@
 #include "far/passes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "far/interpolator.h"
@@ -14,6 +15,24 @@ constexpr int64_t kBoxesAtOnce = 32;
 
 bool is_interpolated(const Box& box) { return box.has_proxies() && !box.is_pile; }
 
+// The order at which values pass through a depth. What is interpolated on a box varies less over
+// each of its parts, and so needs fewer nodes there. Its coefficients are taken to fall as fast as
+// they could, to 1e-16, since a smaller box gains least on those.
+int carried_order(const Plan& plan, size_t depth) {
+  constexpr double kDigits = 37;  // natural ones
+  int carried = 1;
+  for (size_t above = 0; above <= depth; ++above) {
+    const int order = std::min(plan.layers[above].order, plan.order);
+    if (order <= carried) continue;
+    // The pole that would give that fall lies this many half widths from the centre of a part.
+    const double pole =
+        1 + std::ldexp(std::cosh(kDigits / order) - 1, static_cast<int>(depth - above));
+    const int needed = static_cast<int>(std::ceil(kDigits / std::acosh(pole))) + 1;
+    carried = std::max(carried, std::min(needed, order));
+  }
+  return carried;
+}
+
 // The boxes of one depth that have a grid: those with proxies, and those between two such boxes.
 struct Gridded {
   // Points that meet a box's grid directly. A large box has several shares, for the threads.
@@ -22,10 +41,12 @@ struct Gridded {
     std::vector<Interval> stretches;
   };
 
-  std::vector<int32_t> boxes;         // by slot
-  std::vector<int32_t> slots;         // by box, or -1
-  std::vector<int32_t> parent_slots;  // by slot, or -1
-  std::vector<Share> shares;
+  Grid grid;
+  std::vector<Transfer> transfers{};    // to it from the depth above, by corner
+  std::vector<int32_t> boxes{};         // by slot
+  std::vector<int32_t> slots{};         // by box, or -1
+  std::vector<int32_t> parent_slots{};  // by slot, or -1
+  std::vector<Share> shares{};
   std::vector<int64_t> tasks = {0};  // Each ends before this share.
 };
 
@@ -38,26 +59,27 @@ class Pass {
         tree_(*plan.trees[side]),
         points_(std::ssize(tree_.points)),
         proxies_(std::ssize(plan.proxies[side])),
-        grid_(std::max(plan.order, 1), tree_.frame.root.half),
-        products_(problem.call),
-        depths_(plan.layers.size()) {
-    for (int corner = 0; corner < kCorners; ++corner) transfers_.emplace_back(grid_, grid_, corner);
+        products_(problem.call) {
+    for (size_t depth = 0; depth < plan.layers.size(); ++depth)
+      depths_.push_back({Grid(carried_order(plan, depth), tree_.frame.root.half)});
     find_grids();
-    int64_t most = 0;
     for (size_t depth = 0; depth < depths_.size(); ++depth) {
       share_points(depth);
-      most = std::max(most, std::ssize(depths_[depth].boxes) + std::ssize(depths_[depth].shares));
+      Gridded& own = depths_[depth];
+      for (int corner = 0; depth > 0 && !own.boxes.empty() && corner < kCorners; ++corner)
+        own.transfers.emplace_back(depths_[depth - 1].grid, own.grid, corner);
+      const int64_t grids = 2 * (std::ssize(own.boxes) + std::ssize(own.shares));
+      bytes_per_channel_ = std::max(bytes_per_channel_, grids * own.grid.size() * kRealBytes);
     }
-    bytes_per_channel_ = 2 * most * grid_.size() * kRealBytes;
   }
 
   void up(const double* weights, double* at_proxies, int64_t count) const {
     problem_.room.need(count * bytes_per_channel_);
-    const int64_t size = count * grid_.size();
     std::vector<double> below;
     for (size_t depth = depths_.size(); depth-- > 0;) {
       const Gridded& own = depths_[depth];
-      std::vector<double> grids(own.boxes.size() * size);
+      const int64_t size = own.grid.size();
+      std::vector<double> grids(own.boxes.size() * count * size);
       spread_points(depth, weights, count, grids);
       const Transfer resample = resampling(depth);
       problem_.in_stretches(std::ssize(own.boxes), kBoxesAtOnce, [&](Interval slots) {
@@ -65,10 +87,12 @@ class Pass {
         for (int64_t slot = slots.begin; slot < slots.end; ++slot) {
           const Box& box = boxes(depth)[own.boxes[slot]];
           for (int32_t child = box.first_child; child < box.first_child + box.children; ++child) {
-            const int64_t from = depths_[depth + 1].slots[child];
-            for (int64_t at = 0; from >= 0 && at < size; at += grid_.size()) {
-              transfers_[boxes(depth + 1)[child].corner].add_outwards(
-                  &below[from * size + at], &grids[slot * size + at], scratch);
+            const Gridded& next = depths_[depth + 1];
+            const int64_t from = next.slots[child];
+            for (int64_t channel = 0; from >= 0 && channel < count; ++channel) {
+              next.transfers[boxes(depth + 1)[child].corner].add_outwards(
+                  &below[(from * count + channel) * next.grid.size()],
+                  &grids[(slot * count + channel) * size], scratch);
             }
           }
         }
@@ -85,26 +109,27 @@ class Pass {
 
   void down(const double* at_proxies, double* fields, int64_t count) const {
     problem_.room.need(count * bytes_per_channel_);
-    const int64_t size = count * grid_.size();
     std::vector<double> above;
     for (size_t depth = 0; depth < depths_.size(); ++depth) {
       const Gridded& own = depths_[depth];
-      std::vector<double> grids(own.boxes.size() * size);
+      const int64_t size = own.grid.size();
+      std::vector<double> grids(own.boxes.size() * count * size);
       const Transfer resample = resampling(depth);
       problem_.in_stretches(std::ssize(own.boxes), kBoxesAtOnce, [&](Interval slots) {
         std::vector<double> scratch;
         for (int64_t slot = slots.begin; slot < slots.end; ++slot) {
           const int64_t from = own.parent_slots[slot];
-          for (int64_t at = 0; from >= 0 && at < size; at += grid_.size()) {
-            transfers_[boxes(depth)[own.boxes[slot]].corner].add_inwards(
-                &above[from * size + at], &grids[slot * size + at], scratch);
+          for (int64_t channel = 0; from >= 0 && channel < count; ++channel) {
+            own.transfers[boxes(depth)[own.boxes[slot]].corner].add_inwards(
+                &above[(from * count + channel) * depths_[depth - 1].grid.size()],
+                &grids[(slot * count + channel) * size], scratch);
           }
         }
         expand(depth, slots, resample, at_proxies, grids, count);
       });
       for_each_share(depth, count, [&](Interpolator& interpolator, int64_t k, const Point& centre) {
         interpolator.add_to_points(centre, own.shares[k].stretches,
-                                   &grids[own.shares[k].slot * size], fields);
+                                   &grids[own.shares[k].slot * count * size], fields);
       });
       above = std::move(grids);
       for_each_pile(depth, count, [&](const Box& box, int64_t channel) {
@@ -180,7 +205,7 @@ class Pass {
   void for_each_share(size_t depth, int64_t count, Visit visit) const {
     const Gridded& own = depths_[depth];
     problem_.parallel(std::ssize(own.tasks) - 1, [&](int64_t task) {
-      Interpolator interpolator(products_, grid_, tree_.frame.half_at(static_cast<int>(depth)),
+      Interpolator interpolator(products_, own.grid, tree_.frame.half_at(static_cast<int>(depth)),
                                 tree_.points, count, points_);
       for (int64_t k = own.tasks[task]; k < own.tasks[task + 1]; ++k) {
         visit(interpolator, k, boxes(depth)[own.boxes[own.shares[k].slot]].centre);
@@ -200,7 +225,7 @@ class Pass {
   void spread_points(size_t depth, const double* weights, int64_t count,
                      std::span<double> grids) const {
     const Gridded& own = depths_[depth];
-    const int64_t size = count * grid_.size();
+    const int64_t size = count * own.grid.size();
     std::vector<double> firsts(own.tasks.size() * size);
     for_each_share(depth, count, [&](Interpolator& interpolator, int64_t k, const Point& centre) {
       const auto task = std::ranges::lower_bound(own.tasks, k);
@@ -218,7 +243,9 @@ class Pass {
     return {std::clamp(plan_.layers[depth].order, 1, std::max(plan_.order, 1)),
             tree_.frame.root.half};
   }
-  Transfer resampling(size_t depth) const { return {grid_at(depth), grid_, Transfer::kSameBox}; }
+  Transfer resampling(size_t depth) const {
+    return {grid_at(depth), depths_[depth].grid, Transfer::kSameBox};
+  }
 
   // For each channel of each of these slots that has proxies: where its grid is, and its proxies.
   std::array<std::vector<int64_t>, 2> places_of(size_t depth, Interval slots, int64_t count) const {
@@ -226,7 +253,7 @@ class Pass {
     for (int64_t slot = slots.begin; slot < slots.end; ++slot) {
       const Box& box = boxes(depth)[depths_[depth].boxes[slot]];
       for (int64_t channel = 0; is_interpolated(box) && channel < count; ++channel) {
-        places[0].push_back((slot * count + channel) * grid_.size());
+        places[0].push_back((slot * count + channel) * depths_[depth].grid.size());
         places[1].push_back(channel * proxies_ + box.first_proxy);
       }
     }
@@ -273,9 +300,7 @@ class Pass {
   int side_;
   const Tree& tree_;
   int64_t points_, proxies_;
-  Grid grid_;
   Products<double> products_;
-  std::vector<Transfer> transfers_;  // by corner
   std::vector<Gridded> depths_;
   int64_t bytes_per_channel_ = 0;
 };

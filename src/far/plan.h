@@ -59,7 +59,7 @@ struct Plan {
   std::array<std::shared_ptr<const Tree>, 2> trees;
   std::vector<Layer> layers;
   std::array<std::vector<Point>, 2> proxies{};
-  int order = 0;  // the highest of the layers', on which values pass between them
+  int order = 0;  // the highest of the layers that have proxies
 
   int64_t bytes = 0;  // without the trees
   double cycles = 0;

@@ -64,9 +64,15 @@ std::vector<double> Side::multipliers(const Problem& problem, std::span<const La
   const int64_t count = std::ssize(labels);
   std::vector<double> values((width_ - axes_) * count);
   problem.in_stretches(count, kStretch, [&](Interval stretch) {
-    for (int64_t place = stretch.begin; place < stretch.end; ++place) {
+    // A few points go at a time, since the values of one are written far apart.
+    for (int64_t first = stretch.begin; first < stretch.end && width_ > axes_;
+         first += kPrefetched) {
+      const int64_t end = std::min(first + kPrefetched, stretch.end);
+      for (int64_t place = end; place < std::min(end + kPrefetched, stretch.end); ++place)
+        __builtin_prefetch(address_of(labels[place]));
       for (int64_t k = axes_; k < width_; ++k) {
-        values[(k - axes_) * count + place] = at(labels[place], k);
+        for (int64_t place = first; place < end; ++place)
+          values[(k - axes_) * count + place] = at(labels[place], k);
       }
     }
   });

@@ -12,6 +12,8 @@ using Label = uint32_t;  // a row's or a column's place in the job
 
 // Light passes over points are shared among threads in stretches of this many.
 constexpr int64_t kStretch = 1 << 14;
+// One that reads them out of order asks for each this far ahead.
+constexpr int64_t kPrefetched = 24;
 
 class Side {
  public:
@@ -34,6 +36,11 @@ class Side {
   double at(int64_t label, int64_t k) const {
     const int64_t place = label * width_ + k;
     return floats_.empty() ? doubles_[place] : floats_[place];
+  }
+
+  const void* address_of(int64_t label) const {
+    if (floats_.empty()) return &doubles_[label * width_ + axes_];
+    return &floats_[label * width_ + axes_];
   }
 
   int axes_;
