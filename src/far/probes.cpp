@@ -15,6 +15,9 @@ namespace {
 constexpr int kSpareNodes = 3;
 // Intervals are often this much too wide. Beyond that, the samples may have missed something.
 constexpr double kUsualExcess = 6;
+// A coefficient under this share of the values is their rounding. Magnified by that excess, it
+// would rule out every box on which a Matern kernel is nearly flat, however far from its peak.
+constexpr double kRounding = 3 * std::numeric_limits<double>::epsilon();
 
 double square_of(double value) { return value * value; }
 
@@ -137,8 +140,12 @@ void Probes::add_side(bool of_rows, std::span<const Regions> regions, uint64_t s
           for (int64_t degree = 0; degree < nodes_; ++degree)
             coefficients[degree] += value * from[degree];
         }
-        for (int64_t degree = 0; degree < nodes_; ++degree)
-          squares[degree] += square_of(coefficients[degree]);
+        const double rounding =
+            kRounding * stakes_[kernel] * std::max(std::abs(line[0]), std::abs(line[nodes_ - 1]));
+        for (int64_t degree = 0; degree < nodes_; ++degree) {
+          if (!(std::abs(coefficients[degree]) < rounding))
+            squares[degree] += square_of(coefficients[degree]);
+        }
       }
       double tail = 0;
       for (int64_t order = nodes_ - 1; order > 0; --order) {
@@ -168,12 +175,15 @@ std::vector<double> Probes::interpolation_errors(std::span<const Regions> region
     for (int64_t k = 0; k < count; ++k) {
       const Bound& bound = bounds[first + k];
       double width = 0;
+      bool saw_values = true;
       for (int64_t kernel = 0; kernel < kernels; ++kernel) {
+        saw_values = saw_values && seen[k * kernels + kernel].size() > 0;
         width += square_of(kUsualExcess * stakes_[kernel] * seen[k * kernels + kernel].width());
       }
       for (double& error : own.subspan(k * most_order_, most_order_)) {
-        // Where the samples were all alike, only the intervals speak.
-        if (bound.width > width) error = std::min(bound.width, error * (bound.width / width));
+        // Where the samples were all 0, only the intervals speak.
+        if (bound.width > width && (error > 0 || !saw_values))
+          error = std::min(bound.width, error * (bound.width / width));
         error = std::isnan(error) ? kEndless : error + 4 * bound.rough;
       }
     }
