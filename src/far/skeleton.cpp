@@ -130,7 +130,9 @@ class Decomposition {
       problem_.call.progress.poll();
       const int64_t rank = std::ssize(pivots_);
       squared_error_ = std::accumulate(left.begin(), left.end(), 0.0) / static_cast<double>(nodes);
-      const bool enough = rank == nodes || (rank > 0 && squared_error_ <= allowed(rank));
+      // What is left may have been rounded to 0, and only the next round can tell.
+      const bool enough =
+          rank == nodes || (rank > 0 && std::max(squared_error_, least / 64) <= allowed(rank));
       const int64_t pivot = std::ranges::max_element(left) - left.begin();
       if (left[pivot] <= least || (enough && rank % step == 0)) return enough;
       const int64_t own = factor.rows();

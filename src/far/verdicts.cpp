@@ -297,10 +297,12 @@ class Judge {
                       padded(1, layer_.single ? Dtype::Float32 : Dtype::Float64), allowed);
     proxies.rows = proxies.columns = static_cast<double>(skeleton.basis.rank());
     result_.cycles += skeleton_cycles(layer_.order, likely_rank);
-    // The skeleton's error is taken to lie where that of the grid does.
+    // The skeleton's error is taken to lie where that of the grid does, or evenly if that has none.
+    double stake = 0;
+    for (const int64_t k : admitted) stake += groups_[probed_[k]].stake;
     for (const int64_t k : admitted) {
-      if (error > 0)
-        result_.errors[probed_[k]] += skeleton.squared_error * (error_at(k, layer_.order) / error);
+      const double share = error > 0 ? error_at(k, layer_.order) / error : 1 / stake;
+      if (std::isfinite(share)) result_.errors[probed_[k]] += skeleton.squared_error * share;
     }
     layer_.bases[kRows] = layer_.bases[kColumns] =
         std::make_shared<Basis>(std::move(skeleton.basis));
