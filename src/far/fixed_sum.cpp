@@ -13,8 +13,8 @@ constexpr int64_t kMostMatrixBytes = int64_t{256} << 20;
 
 // Relative to a sum whose terms do not cancel, this is the finest plan that rounding lets be made.
 double finest_fixed(Dtype dtype) { return dtype == Dtype::Float32 ? 1e-6 : 1e-14; }
-// Exact rows may be this many times as far off themselves.
-constexpr double kMostRounding = 100;
+// Exact rows may be this many times as far off themselves, as they are for points far from 0.
+constexpr double kMostRounding = 1e4;
 
 // One of each of so many equal stretches.
 std::vector<Point> some_points(const Side& side, int64_t most, Random& random) {
@@ -44,9 +44,11 @@ double accuracy_for(Problem& problem, const Summation& sum, std::span<const doub
   problem.store_kernels(1, at, from, values.data(), {0, 1, std::ssize(at), pairs});
   double size = 0;
   for (int64_t k = 0; k < kernels; ++k)
-    size = std::hypot(size, stakes.kernels[k] * norm_of(std::span(values).subspan(k * pairs, pairs)));
+    size =
+        std::hypot(size, stakes.kernels[k] * norm_of(std::span(values).subspan(k * pairs, pairs)));
   problem.room = before;
-  const double all = stakes.of_rows({0, std::ssize(rows.finite)}) * static_cast<double>(columns.finite.size());
+  const double all =
+      stakes.of_rows({0, std::ssize(rows.finite)}) * static_cast<double>(columns.finite.size());
   return 1 / (size * std::sqrt(all / static_cast<double>(pairs)));
 }
 
@@ -84,8 +86,9 @@ void plan_and_sum(Problem& problem, Summation& sum, FixedSum& fixed) {
     norms[c] = accepted[c] / accuracy;
   }
   double last_excess = HUGE_VAL;
-  const auto excess_of = [&](const Plan& plan) {
-    note_errors(fixed, sum.measure(expected_errors(problem, plan, sum.stakes()), accepted));
+  SharedPlan plan;  // the last that did better than the one before it
+  const auto excess_of = [&](const SharedPlan& tried) {
+    note_errors(fixed, sum.measure(expected_errors(problem, *tried, sum.stakes()), accepted));
     double excess = 0;
     bool may_be_rounding = true;
     for (int64_t c = 0; c < sum.dim(); ++c) {
@@ -93,12 +96,16 @@ void plan_and_sum(Problem& problem, Summation& sum, FixedSum& fixed) {
       excess = std::max(excess, fixed.errors[c] / accepted[c]);
       may_be_rounding = may_be_rounding && fixed.errors[c] <= kMostRounding * floors[c];
     }
+    if (excess <= std::exchange(last_excess, excess) / 1.5 || excess == 0) {
+      plan = tried;
+      return excess;
+    }
     // An error that a finer plan does not lessen is rounding, which exact sums have too.
-    if (excess <= std::exchange(last_excess, excess) / 1.5) return excess;
+    if (!may_be_rounding) return excess;
     fixed.is_finest = true;
-    return may_be_rounding ? 1 : excess;
+    return 1.0;
   };
-  std::shared_ptr<const Plan> plan = sum.plan_until_accurate(accuracy, norms, excess_of);
+  sum.plan_until_accurate(accuracy, norms, excess_of);
   fixed.share_of_dense = sum.share_of_dense(*plan);
   fixed.plan = std::make_shared<KeptPlan>(KeptPlan{problem.constants, std::move(plan)});
 }

@@ -22,9 +22,14 @@ struct Total {
 
 class RelativeSum {
  public:
-  RelativeSum(Problem& problem, const std::vector<bool>& totalled, KeptPlans* kept, const KeptPlans::Key& key)
-      : problem_(problem), totalled_(totalled), kept_(kept), key_(key),
-        accuracy_(std::min(key_.accuracy, kLoosestAccuracy)), sum_(problem) {}
+  RelativeSum(Problem& problem, const std::vector<bool>& totalled, KeptPlans* kept,
+              const KeptPlans::Key& key)
+      : problem_(problem),
+        totalled_(totalled),
+        kept_(kept),
+        key_(key),
+        accuracy_(std::min(key_.accuracy, kLoosestAccuracy)),
+        sum_(problem) {}
 
   double run() {
     const Costs costs(problem_.pieces, problem_.job.dtype, problem_.call, key_.accuracy);
@@ -40,13 +45,14 @@ class RelativeSum {
     known.reset();
     totals_.clear();
     double last_measured = std::numeric_limits<double>::infinity();
-    std::shared_ptr<const Plan> plan = sum_.plan_until_accurate(accuracy_, norms_, [&](const Plan& tried) {
-      const double excess = check(tried);
+    SharedPlan plan = sum_.plan_until_accurate(accuracy_, norms_, [&](const SharedPlan& tried) {
+      const double excess = check(*tried);
       // If a finer plan did no better, the error is the rounding of the exact rows themselves.
       const bool no_better = measured_ > std::exchange(last_measured, measured_) / 1.5;
       return excess > 1 && no_better && measured_ > kAim * accuracy_ ? HUGE_VAL : excess;
     });
-    if (kept_ != nullptr) kept_->keep(key_, std::make_shared<KeptPlan>(KeptPlan{problem_.constants, std::move(plan)}));
+    if (kept_ != nullptr)
+      kept_->keep(key_, std::make_shared<KeptPlan>(KeptPlan{problem_.constants, std::move(plan)}));
     return write();
   }
 
@@ -75,8 +81,7 @@ class RelativeSum {
     const std::vector<Measured> errors = sum_.measure(expected, accepted);
     // A sample cannot vouch for a plan that was made for a result of quite another kind.
     stakes.set_norms(problem_.pieces.separation, norms_);
-    double worst =
-        expected_error(plan, stakes, expected) / (2 * kMostExpected * kAim * accuracy_);
+    double worst = expected_error(plan, stakes, expected) / (2 * kMostExpected * kAim * accuracy_);
     measured_ = 0;
     std::vector<Total> totals(sum_.dim());
     for (int64_t c = 0; c < sum_.dim(); ++c) {
@@ -126,8 +131,10 @@ class RelativeSum {
 
 }  // namespace
 
-double sum_to_accuracy(Problem& problem, const std::vector<bool>& totalled, KeptPlans* kept, int64_t element) {
-  const KeptPlans::Key key{problem.pieces.serial, element, problem.job.dtype, problem.call.options.accuracy};
+double sum_to_accuracy(Problem& problem, const std::vector<bool>& totalled, KeptPlans* kept,
+                       int64_t element) {
+  const KeptPlans::Key key{problem.pieces.serial, element, problem.job.dtype,
+                           problem.call.options.accuracy};
   try {
     return RelativeSum(problem, totalled, kept, key).run();
   } catch (const Declined&) {

@@ -39,52 +39,52 @@ int64_t bytes_of_kept(const KeptPlan& kept) {
 
 Summation::Summation(Problem& problem)
     : problem_(problem), rows_(problem, Level::Row), columns_(problem, Level::Column) {
-    problem_.constants = constants_of(problem_);
-    const auto is_finite = [](double value) { return std::isfinite(value); };
-    if (rows_.finite.size() <= rows_.others.size() ||
-        columns_.finite.size() <= columns_.others.size() ||
-        !std::ranges::all_of(problem_.constants, is_finite)) {
-      throw Declined();
-    }
+  problem_.constants = constants_of(problem_);
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (rows_.finite.size() <= rows_.others.size() ||
+      columns_.finite.size() <= columns_.others.size() ||
+      !std::ranges::all_of(problem_.constants, is_finite)) {
+    throw Declined();
+  }
 }
 
 Trees Summation::make_trees(const Costs& costs) const {
-    const std::array frames = choose_frames(problem_, rows_, columns_,
-                                            [&](int axes) { return costs.leaf_points(axes); });
-    const auto of_rows = std::make_shared<const Tree>(problem_, rows_, frames[kRows]);
-    const bool one_cloud =
-        rows_.finite == columns_.finite && std::ranges::all_of(rows_.finite, [&](Label label) {
-          return rows_.point(label) == columns_.point(label);
-        });
-    return {of_rows, one_cloud
-                         ? of_rows
-                         : std::make_shared<const Tree>(problem_, columns_, frames[kColumns])};
-  }
+  const std::array frames =
+      choose_frames(problem_, rows_, columns_, [&](int axes) { return costs.leaf_points(axes); });
+  const auto of_rows = std::make_shared<const Tree>(problem_, rows_, frames[kRows]);
+  const bool one_cloud =
+      rows_.finite == columns_.finite && std::ranges::all_of(rows_.finite, [&](Label label) {
+        return rows_.point(label) == columns_.point(label);
+      });
+  return {of_rows,
+          one_cloud ? of_rows : std::make_shared<const Tree>(problem_, columns_, frames[kColumns])};
+}
 
 void Summation::arrange(const Trees& trees, const Costs& costs) {
   trees_ = trees;
   costs_ = costs;
-    costs_->mirrored = trees_[kRows] == trees_[kColumns];
-    if (problem_.pieces.separation.masks_diagonal && !(costs_->mirrored && indices_agree(problem_)))
-      throw Declined();
-    stakes_.emplace(problem_, rows_, trees_[kRows]->labels, columns_, trees_[kColumns]->labels);
-    exact_.emplace(problem_, trees_[kColumns]->labels, columns_.others);
-    // The sums, and what the check holds for each row.
-    problem_.room.take(std::ssize(rows_.finite) * (dim() + 2) * kRealBytes);
+  costs_->mirrored = trees_[kRows] == trees_[kColumns];
+  if (problem_.pieces.separation.masks_diagonal && !(costs_->mirrored && indices_agree(problem_)))
+    throw Declined();
+  stakes_.emplace(problem_, rows_, trees_[kRows]->labels, columns_, trees_[kColumns]->labels);
+  exact_.emplace(problem_, trees_[kColumns]->labels, columns_.others);
+  // The sums, and what the check holds for each row.
+  problem_.room.take(std::ssize(rows_.finite) * (dim() + 2) * kRealBytes);
 }
 
-std::shared_ptr<const Plan> Summation::plan_until_accurate(double accuracy, std::span<const double> norms, FunctionRef<double(const Plan&)> excess_of) {
-    const auto m = static_cast<double>(rows_.finite.size());
-    const auto n = static_cast<double>(columns_.finite.size());
-    // Other ways to do the job may be quicker than dense, so the far field must win clearly.
-    double cycles_left =
-        problem_.call.options.prune_always ? 10 * costs_->near(m, n) + 1e9 : 0.6 * costs_->near(m, n);
-    const int axes = std::max(axes_of(trees_[kRows]->frame.root.half), 1);
-    const double aim = kAim * accuracy;
-    // Work grows so slowly with accuracy that the error of the best plan is worth a small share of
-    // it.
-    double price =
-        0.2 * (costs_->per_point(axes) * std::sqrt(m * n) + costs_->overhead(m, n)) / (aim * aim);
+SharedPlan Summation::plan_until_accurate(double accuracy, std::span<const double> norms,
+                                          FunctionRef<double(const SharedPlan&)> excess_of) {
+  const auto m = static_cast<double>(rows_.finite.size());
+  const auto n = static_cast<double>(columns_.finite.size());
+  // Other ways to do the job may be quicker than dense, so the far field must win clearly.
+  double cycles_left =
+      problem_.call.options.prune_always ? 10 * costs_->near(m, n) + 1e9 : 0.6 * costs_->near(m, n);
+  const int axes = std::max(axes_of(trees_[kRows]->frame.root.half), 1);
+  const double aim = kAim * accuracy;
+  // Work grows so slowly with accuracy that the error of the best plan is worth a small share of
+  // it.
+  double price =
+      0.2 * (costs_->per_point(axes) * std::sqrt(m * n) + costs_->overhead(m, n)) / (aim * aim);
   const Room before = problem_.room;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     problem_.room = before;
@@ -94,7 +94,7 @@ std::shared_ptr<const Plan> Summation::plan_until_accurate(double accuracy, std:
     double excess = std::sqrt(plan->squared_error) / aim;
     if (excess < kMostExpected) {
       apply(*plan, {});
-      excess = excess_of(*plan);
+      excess = excess_of(plan);
       if (excess <= 1) return plan;
       record(Statistic::FarFieldRedone);
       cycles_left -= plan->cycles;
@@ -106,11 +106,13 @@ std::shared_ptr<const Plan> Summation::plan_until_accurate(double accuracy, std:
   throw Declined();
 }
 
-std::shared_ptr<const KeptPlan> Summation::completed(std::shared_ptr<const KeptPlan> kept, int64_t most_bytes) const {
+std::shared_ptr<const KeptPlan> Summation::completed(std::shared_ptr<const KeptPlan> kept,
+                                                     int64_t most_bytes) const {
   if (kept->matrices) return kept;
   const int64_t budget = problem_.job.memory_budget;
   auto whole = std::make_shared<KeptPlan>(*kept);
-  whole->matrices = matrices_to_keep(problem_, *kept->plan, budget > 0 ? std::min(budget, most_bytes) : most_bytes);
+  whole->matrices = matrices_to_keep(problem_, *kept->plan,
+                                     budget > 0 ? std::min(budget, most_bytes) : most_bytes);
   return whole;
 }
 
@@ -128,7 +130,8 @@ std::vector<Measured> Summation::measure(std::span<const double> expected, int64
 }
 
 // A larger sample costs less than another attempt.
-std::vector<Measured> Summation::measure(std::span<const double> expected, std::span<const double> accepted) {
+std::vector<Measured> Summation::measure(std::span<const double> expected,
+                                         std::span<const double> accepted) {
   std::vector<Measured> errors = measure(expected, kCheckedRows);
   bool in_doubt = false;
   for (int64_t c = 0; c < dim(); ++c) {
@@ -145,26 +148,26 @@ double Summation::share_of_dense(const Plan& plan) const {
 }
 
 void Summation::write() {
-    const Operand& output = problem_.job.outputs[0];
-    const auto store = [&](std::span<const Label> labels, auto value_of) {
-      visit_real(output.dtype, [&]<class T>(T) {
-        problem_.in_stretches(std::ssize(labels), kStretch, [&](Interval stretch) {
-          for (int64_t k = stretch.begin; k < stretch.end; ++k) {
-            T* row = reinterpret_cast<T*>(output.data) + labels[k] * output.row_stride;
-            for (int64_t c = 0; c < output.dim; ++c)
-              row[c * output.component_stride] = static_cast<T>(value_of(k, c));
-          }
-        });
+  const Operand& output = problem_.job.outputs[0];
+  const auto store = [&](std::span<const Label> labels, auto value_of) {
+    visit_real(output.dtype, [&]<class T>(T) {
+      problem_.in_stretches(std::ssize(labels), kStretch, [&](Interval stretch) {
+        for (int64_t k = stretch.begin; k < stretch.end; ++k) {
+          T* row = reinterpret_cast<T*>(output.data) + labels[k] * output.row_stride;
+          for (int64_t c = 0; c < output.dim; ++c)
+            row[c * output.component_stride] = static_cast<T>(value_of(k, c));
+        }
       });
-    };
-    const int64_t count = std::ssize(rows_.finite);
-    store(trees_[kRows]->labels, [&](int64_t k, int64_t c) { return sums_[c * count + k]; });
-    for (std::span<const Label> left = rows_.others; !left.empty();) {
-      const auto part = left.first(std::min(exact_->rows_at_once(), std::ssize(left)));
-      const std::vector<double> values = exact_->evaluate(part);
-      store(part, [&](int64_t k, int64_t c) { return values[k * output.dim + c]; });
-      left = left.subspan(part.size());
-    }
+    });
+  };
+  const int64_t count = std::ssize(rows_.finite);
+  store(trees_[kRows]->labels, [&](int64_t k, int64_t c) { return sums_[c * count + k]; });
+  for (std::span<const Label> left = rows_.others; !left.empty();) {
+    const auto part = left.first(std::min(exact_->rows_at_once(), std::ssize(left)));
+    const std::vector<double> values = exact_->evaluate(part);
+    store(part, [&](int64_t k, int64_t c) { return values[k * output.dim + c]; });
+    left = left.subspan(part.size());
+  }
 }
 
 }  // namespace kr::far

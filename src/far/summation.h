@@ -19,11 +19,12 @@ constexpr double kAccepted = 0.7;
 constexpr double kMostExpected = 5;
 constexpr double kLoosestAccuracy = 0.1;
 
+using SharedPlan = std::shared_ptr<const Plan>;
 using Trees = std::array<std::shared_ptr<const Tree>, 2>;
 
 struct KeptPlan {
   std::vector<double> constants;
-  std::shared_ptr<const Plan> plan;
+  SharedPlan plan;
   std::optional<std::vector<Matrices>> matrices{};  // They are made when it is first used again.
 };
 
@@ -40,8 +41,8 @@ class Summation {
   // Makes finer and finer plans for an accuracy, which is relative to `norms`, and applies each.
   // excess_of() gives the error of the result over the most that is accepted, and may change the
   // norms. It gives the first plan for which that is at most 1.
-  std::shared_ptr<const Plan> plan_until_accurate(double accuracy, std::span<const double> norms,
-                                                  FunctionRef<double(const Plan&)> excess_of);
+  SharedPlan plan_until_accurate(double accuracy, std::span<const double> norms,
+                                 FunctionRef<double(const SharedPlan&)> excess_of);
   // Gives the plan with its matrices, if they take at most so many bytes.
   std::shared_ptr<const KeptPlan> completed(std::shared_ptr<const KeptPlan> kept,
                                             int64_t most_bytes) const;

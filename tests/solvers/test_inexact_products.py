@@ -152,3 +152,22 @@ def test_many_means_take_the_far_field_and_a_few_are_exact(dtype):
     expected = product(MATERN)(some, points, arrays["weights"].astype(np.float64), 8.0, 1.0)
     np.testing.assert_allclose(means[:2000], expected, atol=1e-8 + 4 * np.finfo(dtype).eps, rtol=0)
     assert counted(lambda: model.predict(x[:2000]))[1] == 0
+
+
+@pytest.mark.parametrize("g", [1e-2, 1e-14])
+def test_a_kernel_that_is_nearly_flat_on_clusters_takes_no_dense_products(g):
+    rng = np.random.default_rng(0)
+    x, y = noisy_wave(20_000, dim=1)
+    x = rng.random((8, 1))[np.arange(20_000) % 8] + x * 1e-5
+    op = product(MATERN, dim=1)
+    result, _, share = counted(lambda: kreduce.solve(op, x, x, y, g, 1.0, alpha=1e-2))
+    assert share < 0.05
+    assert true_residual(op, x, y, result.solution, g, 1.0, alpha=1e-2) <= 1e-8
+
+
+def test_an_indefinite_system_takes_no_dense_products():
+    op = kreduce.Reduction("-Exp(-SqDist(x,y))*b", "x=Vi(2), y=Vj(2), b=Vj(1)")
+    x, y = noisy_wave(11_000)
+    result, _, share = counted(lambda: kreduce.solve(op, x, x, y, alpha=0.5))
+    assert share < 0.05
+    assert true_residual(op, x, y, result.solution, alpha=0.5) <= 1.01 * result.residual <= 1e-8

@@ -84,10 +84,15 @@ Report solve_scaled(SolverCall& call, PlanMatrix& matrix, RidgeMatrix& system, C
                     StoppingRule rule) {
   const int64_t n = matrix.size();
   const bool may_store = matrix.has_entries() && may_store_matrix(call, n);
+  bool is_checked = false;
+  const auto check_once = [&](LinearSystem& products) {
+    if (!std::exchange(is_checked, true)) require_symmetric_products(call, products, b, matrix.first_row());
+  };
   if (call.solver.method != Method::Cholesky && !(may_store && n <= kPerhapsFactorised)) {
     std::vector<double> goals = column_products(call, b, b);
     for (double& goal : goals) goal = std::max(0.5 * rule.tolerance, 1e-16) * std::sqrt(goal);
     Report report = solve_inexactly(call, matrix, system, {}, b, x, rule, [&](LinearSystem& inexact, StoppingRule own) {
+ check_once(inexact);
       return refine(call, inexact, b, x, own, [&](Columns r, Columns trial, int64_t most) {
         return minres(call, inexact, r, trial, goals, most);
       });
@@ -95,6 +100,7 @@ Report solve_scaled(SolverCall& call, PlanMatrix& matrix, RidgeMatrix& system, C
     if (!falls_short(call, report) || !may_store) return report;
   }
   matrix.fixed_operator().forget();
+  check_once(system);
   const LuFactors factors = factorise_indefinite(call, system, n);
   Report report = refine(call, system, b, x, rule, [&](Columns r, Columns trial, int64_t) {
     factors.solve(r);
@@ -111,7 +117,6 @@ Report solve_indefinite(SolverCall& call, PlanMatrix& matrix, std::span<const do
                         Columns b, Columns x, StoppingRule rule) {
   if (call.solver.method == Method::Cholesky) require_storable(call, matrix);
   RidgeMatrix system(call, matrix, ridge);
-  require_symmetric_products(call, system, b, matrix.first_row());
   const std::vector<int> exponents = column_exponents(call, b);
   const Matrix<double> scaled = call.fetch_matrix(b.tensor());
   scale_columns(scaled, exponents, -1);

@@ -14,7 +14,7 @@ constexpr double kErrorShare = 0.1;
 // The norm of that error as a matrix, over the ridge. It bounds the relative error of a variance,
 // and keeps the operator definite.
 constexpr double kRidgeShare = 0.01;
-constexpr int kMostOperators = 3;
+constexpr int kMostRounds = 4;
 // Exact products are a way out of any failure if they cost at most so many times as much.
 constexpr double kAffordable = 16;
 
@@ -96,18 +96,21 @@ class InexactSolve {
     double error = allowed_ * least_gain(call_, system_, spectrum_, b_, x_);
     // Without a ridge, nothing says how large the solution will be.
     if (spectrum_.least_ridge <= 0 && matrix_.accuracy == 0) error = 0;
-    for (int operators = 1;; ++operators) {
-      iterate_with(error);
-      if (report_.capped || (report_.converged == 1 && is_accurate())) break;
-      if (!is_accurate() && !products_.is_finest() && operators < kMostOperators) {
+    double reserve = counts_error() ? allowed_ : 0;
+    iterate_with(error, reserve);
+    for (int round = 1; round < kMostRounds && !is_done() && !is_accurate(); ++round) {
+      if (counts_error() && measured_ < 0.7 * rule_.tolerance && measured_ > reserve) {
+        reserve = 1.2 * measured_;  // A few more iterations cost less than a new plan.
+      } else if (products_.is_finest()) {
+        break;
+      } else {
         error = last_error_ * std::min(0.1, 0.3 * allowed_ / measured_);
-        continue;
       }
-      if (exact_products_may_help()) {
-        products_.give_up();
-        iterate_with(0);
-      }
-      break;
+      iterate_with(error, reserve);
+    }
+    if (!is_done() && exact_products_may_help()) {
+      products_.give_up();
+      iterate_with(0, 0);
     }
     return finished();
   }
@@ -115,8 +118,10 @@ class InexactSolve {
  private:
   // The option `accuracy` promises an error beside the residual, and otherwise it is within it.
   bool counts_error() const { return matrix_.accuracy == 0; }
-  bool is_accurate() const {
-    return measured_ <= allowed_ || (counts_error() && report_.residual + measured_ <= rule_.tolerance);
+  double residual() const { return report_.residual + (counts_error() ? measured_ : 0); }
+  bool is_accurate() const { return measured_ <= allowed_; }
+  bool is_done() const {
+    return iterations_ >= rule_.max_iterations || (residual() <= rule_.tolerance && (counts_error() || is_accurate()));
   }
 
   // Where rounding is what stops the far field, it would stop exact products too.
@@ -125,7 +130,8 @@ class InexactSolve {
     return products_.share_of_dense() * kAffordable > 1 || (!is_accurate() && !(products_.is_finest() && counts_error()));
   }
 
-  void iterate_with(double error) {
+  // The iterations leave `reserve` of the tolerance to the error.
+  void iterate_with(double error, double reserve) {
     // Errors of random signs have a Frobenius norm of this many times their effect on a vector.
     const double root = std::sqrt(static_cast<double>(matrix_.size()));
     const double most = spectrum_.least_ridge > 0 ? kRidgeShare * spectrum_.least_ridge : HUGE_VAL;
@@ -138,7 +144,7 @@ class InexactSolve {
     const double finest = (system_.dtype == Dtype::Float32 ? 1e-6 : 1e-14) * spectrum_.trace;
     if (products_.may_be_inexact()) measured.product_error += std::max(3 * last_error_ * root, finest);
     StoppingRule own = rule_;
-    if (counts_error() && products_.may_be_inexact()) own.tolerance *= 1 - kErrorShare;
+    own.tolerance -= reserve;
     own.max_iterations -= iterations_;
     report_ = iterate_(measured, own);
     iterations_ += static_cast<int64_t>(report_.iterations);
@@ -149,7 +155,7 @@ class InexactSolve {
   }
 
   Report finished() const {
-    Report report = iteration_report(report_.residual + (counts_error() ? measured_ : 0), iterations_, rule_);
+    Report report = iteration_report(residual(), iterations_, rule_);
     report.preconditioner_rank = report_.preconditioner_rank;
     report.jitter = report_.jitter;
     if (report.converged == 1 || report.capped) return report;

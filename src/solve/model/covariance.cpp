@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "solve/algebra/derived_plan.h"
+#include "solve/algebra/far_sums.h"
 
 namespace kr::solve {
 
@@ -112,7 +113,14 @@ std::vector<double> Covariance::gradient(const Tensor& x, const Tensor& u, const
   std::vector<Tensor> tensors = inputs(x, x);
   tensors.insert(tensors.end(), {u, v});
   const OwnedTensor by_row(call_.memory, x.dtype, matrix_shape(x.shape[0], std::ssize(total)));
-  call_.run(plans_.low_rank_gradient(u.shape[1]), tensors, nullptr, by_row);
+  const Plan& plan = plans_.low_rank_gradient(u.shape[1]);
+  if (x.dtype == Dtype::Float64 && far_share_of_sum(call_, plan, x.shape[0], x.shape[0]) < 0.5) {
+    // The probes leave an error of about the norm of the rows.
+    constexpr double kError = 1e-6;
+    sum_by_far_field(call_, plan, tensors, tensors, kError, by_row);
+  } else {
+    call_.run(plan, tensors, nullptr, by_row);
+  }
   const Matrix<double> rows = call_.fetch_matrix(by_row);
   for (int64_t i = 0; i < rows.rows; ++i) {
     for (int64_t j = 0; j < rows.columns; ++j) total[j] += rows(i, j);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/far_step.h"
 #include "runtime/run.h"
+#include "solve/algebra/far_sums.h"
 #include "solve/model/covariance.h"
 
 namespace kr::solve {
@@ -13,31 +13,20 @@ namespace {
 // Rows go in blocks of about this many pairs, which bounds memory and lets progress move.
 constexpr int64_t kPredictedPairs = int64_t{1} << 30;
 
-// A Gaussian process with fewer pairs than this sums them all.
-constexpr double kLeastPairsToSkip = 0x1p27;
-// What is under a quarter of the last bit of a sum is lost in its rounding.
-constexpr double kLostInRounding = 0x1p-54;
 // The far field's error, relative to the means at the model's points. Weights are solved to 1e-6.
 constexpr double kFarError = 1e-9;
 // The far field pays for the model's points anew in each block.
 constexpr int64_t kMostFarRows = int64_t{1} << 21;
 
-// Views at most so many evenly spaced rows.
-Tensor some_rows(Tensor all, int64_t most) {
-  const int64_t step = ceil_div(all.shape[0], most);
-  all.shape.extents[0] = ceil_div(all.shape[0], step);
-  all.strides[0] *= step;
-  return all;
-}
-
 // Whether it is clearly quicker than pruning, which needs no plan.
 bool far_field_pays(SolverCall& call, const Model& model, int64_t rows) {
   constexpr double kBoxExcess = 4;
-  constexpr double kUsualAccuracy = 1e-11;  // relative to sums that do not cancel
   const Tensor& points = model.array("points");
-  const double share = far_share(model.plans().product(model.array("weights").shape[1]), rows,
-                                 points.shape[0], call.options(), kUsualAccuracy);
-  if (call.options().prune_always) return std::isfinite(share);
+  const int64_t targets = model.array("weights").shape[1];
+  const int64_t bytes_per_point = 200 + 100 * targets;
+  if (call.memory.available() / points.shape[0] < bytes_per_point) return false;
+  const double share =
+      far_share_of_sum(call, model.plans().product(targets), rows, points.shape[0]);
   if (share > 0.5) return false;
   const OwnedTensor x = call.fetch(some_rows(points, 17), Dtype::Float64);
   const OwnedTensor y = call.fetch(some_rows(points, 4096), Dtype::Float64);
@@ -109,20 +98,12 @@ class ModelProduct {
 
   // Does so by the far field, in float64.
   void by_far_field(const Tensor& x, const Tensor& out) {
-    const Tensor sample = some_rows(points_, 32);
-    const Matrix<double> means(call_.memory, sample.shape[0], weights_.shape[1]);
-    covariance_.product(sample, points_, weights_, means.tensor());
-    const double scale =
-        kFarError * std::sqrt(static_cast<double>(x.shape[0]) / static_cast<double>(means.rows));
-    far::FixedSum sum;
-    sum.allowed.resize(means.columns);
-    for (int64_t i = 0; i < means.rows; ++i) {
-      for (int64_t t = 0; t < means.columns; ++t)
-        sum.allowed[t] = std::hypot(sum.allowed[t], scale * means(i, t));
-    }
-    const SolverCall::Inexact inexact(call_,
-                                      {.prune_tolerance = kLostInRounding, .fixed_sum = &sum});
-    covariance_.product(x, points_, weights_, out);
+    std::vector<Tensor> inputs = covariance_.inputs(x, points_);
+    inputs.push_back(weights_);
+    std::vector<Tensor> typical = inputs;
+    typical[0] = points_;
+    sum_by_far_field(call_, covariance_.product_plan(weights_.shape[1]), inputs, std::move(typical),
+                     kFarError, out);
   }
 
  private:
@@ -151,17 +132,13 @@ void predict_mean(SolverCall& call, const Model& model, PointFrame frame, const 
     return std::max<int64_t>(
         call.memory.available() / (32 * (targets + (places ? points.shape[1] : 0))), 1);
   };
-  const bool may_skip =
-      model.kind() == ModelKind::GaussianProcess && call.options().prune && count > 0 &&
-      (call.options().prune_always ||
-       static_cast<double>(count) * static_cast<double>(points.shape[0]) >= kLeastPairsToSkip);
+  const bool is_process = model.kind() == ModelKind::GaussianProcess && count > 0;
+  const bool prunes =
+      is_process &&
+      static_cast<double>(count) * static_cast<double>(points.shape[0]) >= kLeastPairsToSkip;
   // Its own arrays take several times what a block does.
-  const int64_t far_rows =
-      may_skip
-          ? ceil_div(count, ceil_div(count, std::min(affordable_rows(true) / 8 + 1, kMostFarRows)))
-          : 0;
-  const bool is_far = may_skip && call.memory.available() / points.shape[0] > 200 + 100 * targets &&
-                      far_field_pays(call, model, far_rows);
+  const int64_t far_blocks = ceil_div(count, std::min(affordable_rows(true) / 8 + 1, kMostFarRows));
+  const bool is_far = is_process && far_field_pays(call, model, ceil_div(count, far_blocks));
   if (is_far) frame.dtype = Dtype::Float64;
 
   ModelProduct product(call, model, frame);
@@ -171,10 +148,11 @@ void predict_mean(SolverCall& call, const Model& model, PointFrame frame, const 
   const bool has_trend = model.find("trend") != nullptr;
 
   const int64_t wanted = std::clamp<int64_t>(kPredictedPairs / points.shape[0], 1 << 16, 1 << 20);
-  const int64_t step = is_far ? far_rows : std::min(affordable_rows(frame.changes(x)), wanted);
+  const int64_t step =
+      is_far ? ceil_div(count, far_blocks) : std::min(affordable_rows(frame.changes(x)), wanted);
   const auto multiply = [&](const Tensor& at, const Tensor& out) {
     if (is_far) return product.by_far_field(at, out);
-    const SolverCall::Inexact inexact(call, {.prune_tolerance = may_skip ? kLostInRounding : 0});
+    const SolverCall::Inexact inexact(call, {.prune_tolerance = prunes ? kLostInRounding : 0});
     product(at, out);
   };
   for (int64_t begin = 0; begin < count; begin += step) {
