@@ -11,6 +11,7 @@ COPIES = {
     "bindings/fortran/fpm.toml": r'^version = "',
     "bindings/julia/Project.toml": r'^version = "',
     "bindings/r/DESCRIPTION": r"^Version: |^SystemRequirements: libkreduce \(>= ",
+    "packaging/conda/recipe.yaml": r'^  version: "',
 }
 
 

@@ -11,8 +11,7 @@ list(TRANSFORM routines PREPEND LINKER:--require-defined= OUTPUT_VARIABLE requir
 target_link_options(kreduce_openblas PRIVATE ${required}
                     LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map
                     LINKER:-Bsymbolic,--no-undefined,--gc-sections,--as-needed,-z,noexecstack
-                    LINKER:--wrap=openblas_num_threads_env
-                    LINKER:-Map=${PROJECT_BINARY_DIR}/libkreduce_openblas.map)
+                    LINKER:--wrap=openblas_num_threads_env)
 target_link_libraries(kreduce_openblas PRIVATE ${KREDUCE_OPENBLAS_ARCHIVE} Threads::Threads m)
 set_target_properties(kreduce_openblas PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(kreduce kreduce_openblas)

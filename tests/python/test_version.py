@@ -8,7 +8,12 @@ from pathlib import Path
 import kreduce
 
 ROOT = Path(__file__).parents[2]
-COPIES = ["bindings/fortran/fpm.toml", "bindings/julia/Project.toml", "bindings/r/DESCRIPTION"]
+COPIES = [
+    "bindings/fortran/fpm.toml",
+    "bindings/julia/Project.toml",
+    "bindings/r/DESCRIPTION",
+    "packaging/conda/recipe.yaml",
+]
 
 
 def write_version(root, *options):
