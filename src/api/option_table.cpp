@@ -38,7 +38,7 @@ std::string get_number_or_auto(const std::optional<Number>& field) {
   return field ? cat(*field) : "auto";
 }
 
-constexpr std::array kMethodNames = {"auto", "cholesky", "cg"};
+constexpr std::array kMethodNames = {"auto", "cholesky", "cg", "vecchia"};
 constexpr std::array kPreconditionerNames = {"auto", "pivoted_cholesky", "nystrom", "none"};
 constexpr std::array kTrendNames = {"none", "constant", "linear"};
 
@@ -245,9 +245,10 @@ constexpr std::array kOptions = {
            },
            [](const kr_options& o) { return get_number_or_auto(o.solver.max_iterations); }},
     Option{{"method",
-            "cholesky stores the matrix and factorises it, and cg never stores it. auto (the "
+            "cholesky stores the matrix and factorises it, cg never stores it, and vecchia "
+            "also works from nearest neighbours. auto (the "
             "default) chooses by size and memory."},
-           "auto, cholesky or cg",
+           "auto, cholesky, cg or vecchia",
            [](kr_options& o, std::string_view value) {
              return set_choice(o.solver.method, kMethodNames, value);
            },
@@ -272,11 +273,13 @@ constexpr std::array kOptions = {
              return set_number_or_auto(o.solver.preconditioner_rank, value);
            },
            [](const kr_options& o) { return get_number_or_auto(o.solver.preconditioner_rank); }},
-    Option{{"probes",
-            "How many random vectors estimate a log-determinant and its gradient; 15 by default."},
-           "a whole number from 2 to 4096",
-           set_probes,
-           [](const kr_options& o) { return cat(o.solver.probes); }},
+    Option{
+        {"probes",
+         "How many random vectors estimate a log-determinant and its gradient; 15 by default, "
+         "and fewer in a large fit."},
+        "a whole number from 2 to 4096",
+        set_probes,
+        [](const kr_options& o) { return cat(o.solver.probes.value_or(solve::kDefaultProbes)); }},
     Option{{"seed", "Decides the probes, pivots, centres and samples of solvers; 0 by default."},
            "a whole number, 0 or more",
            [](kr_options& o, std::string_view value) { return set_number(o.solver.seed, value); },

@@ -79,6 +79,8 @@ struct MatrixView {
   }
 };
 
+using Columns = MatrixView<double>;
+
 // A row-major matrix that owns its memory, which is zero at first. It converts to a view of itself.
 template <class T>
 class Matrix : public MatrixView<T> {

@@ -9,7 +9,9 @@
 
 namespace kr::solve {
 
-enum class Method : uint8_t { Auto, Cholesky, ConjugateGradients };
+constexpr int64_t kDefaultProbes = 15;
+
+enum class Method : uint8_t { Auto, Cholesky, ConjugateGradients, Vecchia };
 enum class Preconditioning : uint8_t { Auto, PivotedCholesky, Nystrom, None };
 enum class Trend : uint8_t { None, Constant, Linear };
 
@@ -29,7 +31,7 @@ struct SolverOptions {
   Method method = Method::Auto;
   Preconditioning preconditioner = Preconditioning::Auto;
   std::optional<int64_t> preconditioner_rank;
-  int64_t probes = 15;
+  std::optional<int64_t> probes;
   uint64_t seed = 0;
   std::vector<std::string> fixed;
   std::optional<int64_t> fit_iterations;

@@ -8,9 +8,6 @@
 namespace kr::solve {
 namespace {
 
-// A climb may multiply or divide a value by at most this.
-constexpr double kLargestFactor = 1e8;
-
 double clamped(double value, Bounds bounds) {
   return std::clamp(value, bounds.lowest, bounds.highest);
 }
@@ -33,7 +30,7 @@ class Factors {
     for (size_t k = 0; k < start_.parameters.size(); ++k) {
       start_.parameters[k] = clamped(start_.parameters[k], freedom.bounds[k]);
     }
-    const double reach = std::log(kLargestFactor);
+    const double reach = std::log(freedom.largest_factor);
     for (const ParameterUnit& parameter : freedom.parameters) {
       const int64_t count = freedom.tied && parameter.phase == 0 ? parameter.dim : 1;
       for (int64_t k = parameter.first; k < parameter.first + parameter.dim; k += count) {
@@ -116,15 +113,22 @@ Hyperparameters GpValues::with(std::span<const double> noise_pattern) const {
   return values;
 }
 
-GpMaximum climb(SolverCall& call, GpLikelihood& likelihood, std::span<const double> noise_pattern,
-                const GpFreedom& freedom, const GpValues& start, int64_t most_steps) {
+GpValues within_bounds(const GpFreedom& freedom, const GpValues& values) {
+  const Factors factors(freedom, values);
+  return factors.at(std::vector<double>(factors.box().size()));
+}
+
+GpMaximum climb(SolverCall& call, Likelihood& likelihood, std::span<const double> noise_pattern,
+                const GpFreedom& freedom, const GpValues& start, AscentRule rule) {
   const Factors factors(freedom, start);
-  if (factors.box().empty()) most_steps = 0;
+  const int64_t most_steps = factors.box().empty() ? 0 : rule.most_steps;
+  // Most climbs end within a few dozen steps, whatever their cap, and sooner if they know the way.
+  double left_by_step = rule.curvature.empty() ? 0.9 : 0.8;
+  if (rule.trusts_curvature) left_by_step = 0.4;
   std::map<std::vector<double>, Report> reports;
   const auto evaluate_at = [&](std::vector<double> point, int64_t steps) {
-    // Most climbs end within a few dozen steps, whatever their cap.
-    const SolverCall::ProgressRange progress(call, 1 - std::pow(0.9, steps),
-                                             1 - std::pow(0.9, steps + 1));
+    const SolverCall::ProgressRange progress(call, 1 - std::pow(left_by_step, steps),
+                                             1 - std::pow(left_by_step, steps + 1));
     const Hyperparameters values = factors.at(point).with(noise_pattern);
     Hyperparameters gradient;
     const Report& found = reports[point] =
@@ -155,10 +159,15 @@ GpMaximum climb(SolverCall& call, GpLikelihood& likelihood, std::span<const doub
       return std::nullopt;
     }
   };
-  AscentResult result{evaluate_at(origin, 0), 0, Ascent::Converged};
-  if (most_steps > 0) result = maximise(objective, result.evaluation, factors.box(), most_steps);
-  return {factors.at(result.evaluation.point), reports.at(result.evaluation.point), result.steps,
-          result.outcome};
+  AscentResult result{evaluate_at(origin, 0), {}, 0, Ascent::Converged};
+  if (most_steps > 0)
+    result = maximise(objective, result.evaluation, factors.box(), std::move(rule));
+  return {factors.at(result.evaluation.point),
+          reports.at(result.evaluation.point),
+          result.steps,
+          result.outcome,
+          std::move(result.curvature),
+          result.evaluation.value - reports.at(origin).log_likelihood};
 }
 
 }  // namespace kr::solve

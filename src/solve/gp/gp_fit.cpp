@@ -8,6 +8,7 @@
 #include "solve/algebra/derived_plan.h"
 #include "solve/gp/given_values.h"
 #include "solve/gp/gp_search.h"
+#include "solve/gp/vecchia_climb.h"
 #include "solve/model/moments.h"
 #include "solve/model/point_frame.h"
 #include "solve/model/repeated_points.h"
@@ -86,7 +87,7 @@ GpSearchResult search_on_evidence(SolverCall& call, const GpProblem& problem, Gp
                                    {problem.covariance, x, y, problem.parameters, problem.noise,
                                     problem.bounds, problem.trend, problem.trend_origin},
                                    likelihood);
-  found.maximum.report = whole.evaluate(found.values, nullptr);
+  found.is_evaluated = false;
   return found;
 }
 
@@ -98,15 +99,48 @@ struct GpFit {
   GpLikelihood::FittedTrend trend;
 };
 
+// The error of a large fit's likelihood is a tiny share of it, and each probe costs as much as a
+// target.
+int64_t probes_of_large_fit(int64_t points) { return points > 4 * kMostDensePoints ? 1 : 3; }
+
+// A large fit takes long, so it must not run out of memory at the end.
+void require_room(const SolverCall& call, const GpProblem& problem, int64_t probes) {
+  constexpr int64_t kVectorsOfSolve = 13;
+  const int64_t n = problem.y.rows;
+  const int64_t slopes = problem.trend == Trend::Linear ? problem.x.shape[1] : 0;
+  const int64_t width =
+      problem.y.columns + probes + slopes + (problem.trend == Trend::None ? 0 : 1);
+  call.memory.require(
+      vecchia_climb_bytes(problem) + checked_product(n, 8 * kVectorsOfSolve * width),
+      cat("a Gaussian process on ", n, " points"));
+}
+
+std::string describe_likelihood(const GpLikelihood& likelihood, const Report& report) {
+  if (likelihood.is_exact()) return "The likelihood is exact";
+  return cat("The likelihood is that of the exact process, by Lanczos quadrature from ",
+             likelihood.probes, likelihood.probes == 1 ? " probe" : " probes",
+             ", with a standard error of ", rounded(report.standard_error));
+}
+
 // The weights are solved for after the fitted values have been rounded to `dtype`.
 GpFit fit_problem(SolverCall& call, const GpProblem& problem, Dtype dtype) {
   GpLikelihood likelihood(call, problem.covariance, problem.x, problem.y, call.solver.method,
                           problem.trend);
-  std::optional<SolverCall::ProgressRange> progress(std::in_place, call, 0.0, 0.95);
-  auto [fitted, maximum] = search_on_evidence(call, problem, likelihood);
-  progress.emplace(call, 0.95, 1.0);
+  const bool is_large = problem.y.rows > kMostDensePoints && !likelihood.is_exact() &&
+                        call.solver.method != Method::ConjugateGradients;
+  if (is_large) {
+    likelihood.probes = call.solver.probes.value_or(probes_of_large_fit(problem.y.rows));
+    require_room(call, problem, likelihood.probes);
+  }
+  const double searching = is_large ? 0.5 : 0.9;
+  std::optional<SolverCall::ProgressRange> progress(std::in_place, call, 0.0, searching);
+  auto [fitted, maximum, is_evaluated, approximation] =
+      search_on_evidence(call, problem, likelihood);
   round_to(dtype, fitted.parameters);
   round_to(dtype, fitted.noise);
+  progress.emplace(call, searching, 0.9);
+  if (!is_evaluated) maximum.report = likelihood.evaluate(fitted, nullptr);
+  progress.emplace(call, 0.9, 1.0);
   Matrix<double> weights(call.memory, problem.y.rows, problem.y.columns);
   const bool has_trend = problem.trend != Trend::None;
   GpLikelihood::FittedTrend trend =
@@ -116,8 +150,11 @@ GpFit fit_problem(SolverCall& call, const GpProblem& problem, Dtype dtype) {
   if (has_trend && trend.report.converged == 0) report.include(trend.report);
 
   const Report& evaluated = maximum.report;
-  report.message = cat(describe_ascent(maximum), ". The solve for its weights ", report.message);
+  report.message =
+      cat(describe_ascent(maximum), approximation.empty() ? "" : ". Its steps were on ",
+          approximation, ". The solve for its weights ", report.message);
   if (evaluated.converged == 0) report.message += ". That for its likelihood " + evaluated.message;
+  report.message += ". " + describe_likelihood(likelihood, evaluated);
   if (maximum.outcome != Ascent::Converged || evaluated.converged == 0) report.converged = 0;
   report.iterations = static_cast<double>(maximum.steps);
   report.log_likelihood = evaluated.log_likelihood;

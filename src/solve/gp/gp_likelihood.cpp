@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
-#include <numeric>
 
 #include "base/error.h"
 #include "solve/algebra/dense.h"
@@ -27,23 +25,6 @@ bool wants_exact(const SolverCall& call, Method method, int64_t n) {
   return n <= kMostExactPoints && RidgeSystem::factor_bytes(n) < call.memory.available() / 3;
 }
 
-// One variance for all points gets the sum of the gradients at each.
-void set_noise_gradient(std::vector<double> by_point, size_t count, Hyperparameters& gradient) {
-  if (count == 1) by_point = {std::reduce(by_point.begin(), by_point.end())};
-  gradient.noise = std::move(by_point);
-}
-
-void require_finite_gradient(const Covariance& covariance, std::span<const double> components) {
-  for (const Variable& parameter : covariance.parameters()) {
-    if (!std::ranges::all_of(components.first(parameter.dim),
-                             [](double value) { return std::isfinite(value); })) {
-      fail(KR_ERR_NOT_FINITE, "the kernel's derivative in ", parameter.name,
-           " is NaN or infinite for some pair of points");
-    }
-    components = components.subspan(parameter.dim);
-  }
-}
-
 }  // namespace
 
 CovarianceMatrix::CovarianceMatrix(SolverCall& call, Covariance& covariance, const Tensor& x,
@@ -57,18 +38,13 @@ CovarianceMatrix::CovarianceMatrix(SolverCall& call, Covariance& covariance, con
 
 GpLikelihood::GpLikelihood(SolverCall& call, Covariance& covariance, const Tensor& x, Columns y,
                            Method method, Trend trend)
-    : call_(call),
-      covariance_(covariance),
-      y_(y),
-      trend_(call, trend, x),
+    : Likelihood(call, covariance, x, y, trend),
+      probes(call.solver.probes.value_or(kDefaultProbes)),
       exact_(wants_exact(call, method, y.rows)),
-      given_x_(x),
-      x_(x) {
-  if (std::ranges::count(covariance.parameters(), "noise", &Variable::name) > 0) {
-    fail(KR_ERR_ARGUMENT, "a Gaussian process has its own noise, so no parameter of its kernel ",
-         "can have that name");
-  }
-  if (exact_) widen();
+      given_x_(x) {
+  // The far field needs float64 to reach a solve's tolerance.
+  const bool is_far = y.rows > kMostDensePoints && covariance.dim() <= 3;
+  if (exact_ || (is_far && can_widen(call, x.shape.count()))) widen();
 }
 
 void GpLikelihood::widen() {
@@ -97,31 +73,28 @@ Report GpLikelihood::with_fallbacks(FunctionRef<Report()> attempt) {
   return attempt();
 }
 
-Report GpLikelihood::evaluate(const Hyperparameters& at, Hyperparameters* gradient) {
-  covariance_.set_parameters(at.parameters);
-  Report report = with_fallbacks(
-      [&] { return exact_ ? factorised(at.noise, gradient) : estimated(at.noise, gradient); });
-  if (!std::isfinite(report.log_likelihood)) {
-    fail(KR_ERR_NOT_FINITE, "the likelihood overflows: rescale the targets");
+Report GpLikelihood::compute(std::span<const double> noise, Hyperparameters* gradient) {
+  return with_fallbacks(
+      [&] { return exact_ ? factorised(noise, gradient) : estimated(noise, gradient); });
+}
+
+// Rounding the hyperparameters to a model's dtype does not call for another factor.
+void GpLikelihood::approximate(RidgeSystem& system, std::span<const double> noise,
+                               double tolerance) {
+  const auto is_near = [](double a, double b) { return std::abs(a - b) <= 1e-6 * std::abs(a); };
+  const std::span<const double> parameters = covariance_.parameter_values();
+  if (factor_ && std::ranges::equal(parameters, factor_made_at_.parameters, is_near) &&
+      std::ranges::equal(noise, factor_made_at_.noise, is_near)) {
+    return system.reuse(factor_);
   }
-  if (gradient != nullptr) require_finite_gradient(covariance_, gradient->parameters);
-  return report;
-}
-
-double GpLikelihood::signal_to_noise(const Hyperparameters& at) {
-  covariance_.set_parameters(at.parameters);
-  const double noise = std::reduce(at.noise.begin(), at.noise.end());
-  return covariance_.mean_diagonal(x_) * static_cast<double>(at.noise.size()) / noise;
-}
-
-// The right-hand sides are the targets, and then the basis of the trend.
-void GpLikelihood::write_sides(Columns sides) {
-  call_.copy(sides.column_range(0, y_.columns).tensor(), y_.tensor());
-  if (trend_.size() > 0) trend_.evaluate(call_, x_, sides.column_range(y_.columns, trend_.size()));
+  factor_.reset();
+  system.approximate(tolerance);
+  factor_ = system.vecchia_factor();
+  factor_made_at_ = {{parameters.begin(), parameters.end()}, {noise.begin(), noise.end()}};
 }
 
 // With a trend, this also changes `solved` so that the gradient is as without one.
-double GpLikelihood::log_density(Columns sides, Columns solved, double log_determinant) {
+double GpLikelihood::solved_density(Columns sides, Columns solved, double log_determinant) {
   const auto targets = static_cast<double>(y_.columns);
   const Columns weights = solved.column_range(0, y_.columns);
   if (trend_.size() > 0) {
@@ -132,10 +105,7 @@ double GpLikelihood::log_density(Columns sides, Columns solved, double log_deter
       for (int64_t k = 0; k < rest.columns; ++k) rest(i, k) *= std::sqrt(targets);
     }
   }
-  const std::vector<double> fits = column_products(call_, y_, weights);
-  misfit_ = std::reduce(fits.begin(), fits.end());
-  return -0.5 *
-         (misfit_ + targets * log_determinant + observations() * std::log(2 * std::numbers::pi));
+  return log_density(column_products(call_, y_, weights), log_determinant);
 }
 
 // The gradient in A is (a a' - T inverse(A)) / 2, where a = inverse(A) y.
@@ -153,7 +123,7 @@ Report GpLikelihood::factorised(std::span<const double> noise, Hyperparameters* 
 
   Report report = Report::exact("exact, by Cholesky factorisation");
   if (measures_residual) report.residual = system.residual(sides, weights);
-  report.log_likelihood = log_density(sides, weights, factored_log_determinant(system.factor()));
+  report.log_likelihood = solved_density(sides, weights, factored_log_determinant(system.factor()));
   report.standard_error = 0;
   report.jitter = system.jitter();
   if (report.jitter > 0) {
@@ -165,10 +135,10 @@ Report GpLikelihood::factorised(std::span<const double> noise, Hyperparameters* 
   call_.advance_to(0.9);
   multiply(call_, slopes, weights, weights.transposed(), 0.5,
            -0.5 * static_cast<double>(y_.columns));
-  gradient->parameters = covariance_.gradient(x_, slopes.tensor());
+  gradient->parameters = covariance_.dense_gradient(x_, x_, slopes.tensor());
   std::vector<double> by_point(n);
   for (int64_t i = 0; i < n; ++i) by_point[i] = slopes(i, i);
-  set_noise_gradient(std::move(by_point), noise.size(), *gradient);
+  gradient->noise = std::move(by_point);
   return report;
 }
 
@@ -188,30 +158,35 @@ double GpLikelihood::likelihood_tolerance(const RidgeSystem& system) const {
 Report GpLikelihood::estimated(std::span<const double> noise, Hyperparameters* gradient) {
   const int64_t n = y_.rows;
   const int64_t given = y_.columns + trend_.size();
-  const int64_t probes = call_.solver.probes;
   const int64_t width = given + probes;
   const Matrix<double> sides(call_.memory, n, width);
   const Matrix<double> solved(call_.memory, n, width);
   RidgeSystem system(call_, matrix_for(width), noise);
   const StoppingRule rule = StoppingRule::of(call_, likelihood_tolerance(system));
-  system.approximate(rule.tolerance);
+  approximate(system, noise, rule.tolerance);
   write_sides(sides);
   Random random(call_.solver.seed ^ kProbeStream);
-  system.low_rank().draw(random, sides.column_range(given, probes));
+  system.preconditioner().draw(random, sides.column_range(given, probes));
   std::vector<Recurrence> recurrences;
   Report report = system.solve(sides, solved, rule, &recurrences);
 
-  std::vector<double> samples;
-  for (const Recurrence& recurrence : std::span(recurrences).subspan(given)) {
-    samples.push_back(static_cast<double>(n) * log_quadrature(recurrence));
-  }
   const auto count = static_cast<double>(probes);
-  const double mean = std::reduce(samples.begin(), samples.end()) / count;
-  double spread = 0;
-  for (const double sample : samples) spread += (sample - mean) * (sample - mean);
+  const auto size = static_cast<double>(n);
+  LogMoments mean;
+  for (const Recurrence& recurrence : std::span(recurrences).subspan(given)) {
+    const LogMoments moments = log_quadrature(recurrence);
+    mean.first += moments.first / count;
+    mean.second += moments.second / count;
+  }
+  // A probe's variance follows from that of the eigenvalues' logarithms, which even one probe
+  // shows.
+  const double variance = 2 * size * std::max(mean.second - mean.first * mean.first, 0.0);
   const double half_targets = 0.5 * static_cast<double>(y_.columns);
-  report.log_likelihood = log_density(sides, solved, system.low_rank().log_determinant() + mean);
-  report.standard_error = half_targets * std::sqrt(spread / (count - 1) / count);
+  solved_basis_ = call_.fetch_matrix(solved.column_range(y_.columns, trend_.size()).tensor());
+  report.log_likelihood =
+      solved_density(sides, solved, system.preconditioner().log_determinant() + size * mean.first);
+  report.standard_error = half_targets * std::sqrt(variance / count);
+  solved_targets_ = call_.fetch_matrix(solved.column_range(0, y_.columns).tensor());
   if (gradient == nullptr) return report;
 
   const Matrix<double> partners(call_.memory, n, width);
@@ -220,14 +195,14 @@ Report GpLikelihood::estimated(std::span<const double> noise, Hyperparameters* g
   std::vector<double> by_point(n);
   for (int64_t i = 0; i < n; ++i) {
     for (int64_t j = 0; j < width; ++j) {
-      const double weight = -half_targets / count * static_cast<double>(n) / lengths[j];
+      const double weight = -half_targets / count * size / lengths[j];
       partners(i, j) = j < given ? 0.5 * solved(i, j) : weight * partners(i, j);
       by_point[i] += solved(i, j) * partners(i, j);
     }
   }
   gradient->parameters = covariance_.gradient(x_, call_.fetch(solved.tensor(), x_.dtype),
                                               call_.fetch(partners.tensor(), x_.dtype));
-  set_noise_gradient(std::move(by_point), noise.size(), *gradient);
+  gradient->noise = std::move(by_point);
   return report;
 }
 
@@ -237,7 +212,7 @@ Report GpLikelihood::solve_once(std::span<const double> noise, Columns y, Column
   if (exact_) {
     system.factorise();
   } else {
-    system.approximate(rule.tolerance);
+    approximate(system, noise, rule.tolerance);
   }
   Report report = system.solve(y, weights, rule);
   if (!call_.solver.tolerance && x_.dtype == Dtype::Float64)
@@ -285,6 +260,12 @@ Report GpLikelihood::solve_singular(std::span<const double> noise, Columns y, Co
 
 GpLikelihood::Solved GpLikelihood::solve_weights(const Hyperparameters& at, Columns y,
                                                  Columns weights) {
+  return solve_from(solved_targets_, at, y, weights);
+}
+
+GpLikelihood::Solved GpLikelihood::solve_from(Columns guess, const Hyperparameters& at, Columns y,
+                                              Columns weights) {
+  if (!exact_ && guess.rows > 0) call_.copy(weights.tensor(), guess.tensor());
   covariance_.set_parameters(at.parameters);
   // A residual is an error in the targets, and should be small beside their noise.
   const double quiet = 0.03 * std::sqrt(std::ranges::min(at.noise) / target_power(y));
@@ -296,6 +277,8 @@ GpLikelihood::Solved GpLikelihood::solve_weights(const Hyperparameters& at, Colu
     return {solve_singular(at.noise, y, weights, rule), true};
   }
   if (x_.dtype == given_x_.dtype) return {report, x_.dtype == Dtype::Float64};
+  // To try float32 would take a pass over every pair.
+  if (!exact_ && y.rows > kMostDensePoints) return {report, true};
   CovarianceMatrix matrix(call_, covariance_, given_x_, y.columns);
   const double residual = RidgeMatrix(call_, matrix, at.noise).residual(y, weights);
   if (residual > call_.solver.tolerance.value_or(1e-5)) return {report, true};
@@ -311,7 +294,7 @@ GpLikelihood::FittedTrend GpLikelihood::fit_trend(const Hyperparameters& at,
   trend_.evaluate(call_, x_, basis);
   // The coefficients are small differences of the solutions' large elements.
   widen();
-  Report report = solve_weights(at, basis, solved).report;
+  Report report = solve_from(solved_basis_, at, basis, solved).report;
   const Matrix<double> precision(call_.memory, size, size);
   multiply(call_, precision, solved.transposed(), basis);
   factorise_trend_precision(call_, precision);
@@ -331,21 +314,6 @@ GpLikelihood::FittedTrend GpLikelihood::fit_trend(const Hyperparameters& at,
   }
   return {std::move(report), trend_.as_slopes(call_, coefficients, origin), std::move(errors),
           std::move(residuals)};
-}
-
-std::vector<double> noise_of_rows(std::span<const double> noise, std::span<const int64_t> rows) {
-  std::vector<double> chosen(noise.size() == 1 ? 1 : rows.size());
-  for (size_t k = 0; k < chosen.size(); ++k) chosen[k] = for_row(noise, rows[k]);
-  return chosen;
-}
-
-std::vector<double> fetch_noise(SolverCall& call, const Tensor& noise) {
-  call.require_finite(noise, "the noise");
-  std::vector<double> variances = call.fetch_vector(noise);
-  if (const double least = std::ranges::min(variances); least < 0) {
-    fail(KR_ERR_ARGUMENT, "the noise is a variance, and cannot be ", rounded(least));
-  }
-  return variances;
 }
 
 }  // namespace kr::solve

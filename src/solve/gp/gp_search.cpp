@@ -7,12 +7,15 @@
 #include <map>
 #include <numbers>
 #include <numeric>
+#include <optional>
 
 #include "solve/algebra/dense.h"
 #include "solve/gp/given_values.h"
 #include "solve/gp/rival_starts.h"
+#include "solve/gp/vecchia_climb.h"
 #include "solve/model/moments.h"
 #include "solve/model/parameter_grid.h"
+#include "solve/vecchia/lanes.h"
 
 namespace kr::solve {
 namespace {
@@ -23,6 +26,8 @@ constexpr int64_t kMostStarts = 4;
 constexpr int64_t kQualifyingSteps = 12;
 constexpr size_t kMostFinalists = 8;
 constexpr int kMostChallenges = 3;
+// A step on the likelihood itself, after its approximation, must promise so much.
+constexpr double kLeastRefiningGain = 0.5;
 // With more parameters than this, the grid is too large to try every noise level at each point.
 constexpr size_t kFewParameters = 4;
 
@@ -154,15 +159,51 @@ class GpSearch {
       const bool is_cheap = tried < n && n <= kLargerTrialPoints && whole.is_exact();
       maxima.resize(std::min<size_t>(maxima.size(), is_cheap ? 3 : 1));
     }
+    if (!whole.is_exact() && may_approximate()) {
+      try {
+        return approximate(whole, maxima[0].values);
+      } catch (const Error& error) {
+        if (!rules_out_values(error) || n > kMostDensePoints) throw;
+      }
+    }
     for (int64_t k = 0; k < std::ssize(maxima); ++k) {
       const SolverCall::ProgressRange progress(call_, k, std::ssize(maxima));
-      maxima[k] = climb(call_, whole, pattern_, freedom_, maxima[k].values, most_steps_);
+      maxima[k] = climb(call_, whole, pattern_, freedom_, maxima[k].values, {most_steps_});
     }
     sort_by_likelihood(maxima);
     return {maxima[0].values.with(pattern_), maxima[0]};
   }
 
  private:
+  bool may_approximate() const {
+    return call_.solver.method != Method::ConjugateGradients &&
+           (problem_.y.rows > kMostDensePoints ||
+            vecchia_climb_bytes(problem_) < call_.memory.available() / 2);
+  }
+
+  // Where passes over all pairs are affordable, the likelihood itself then takes the last steps.
+  GpSearchResult approximate(GpLikelihood& whole, const GpValues& start) {
+    if (most_steps_ == 0 || (freedom_.parameters.empty() && !freedom_.noise)) {
+      const GpMaximum kept{within_bounds(freedom_, start), {}};
+      return {kept.values.with(pattern_), kept, false};
+    }
+    const bool refines = problem_.y.rows <= kMostDensePoints;
+    std::optional<SolverCall::ProgressRange> progress(std::in_place, call_, 0.0, refines ? 0.5 : 1);
+    GpMaximum best = climb_by_vecchia(call_, problem_, pattern_, freedom_, start, most_steps_);
+    std::string approximation =
+        cat("Vecchia's approximation, with ", kBlockSide - 1, " neighbours and a rank of ",
+            static_cast<int64_t>(best.report.preconditioner_rank));
+    if (!refines || best.steps == most_steps_)
+      return {best.values.with(pattern_), best, false, approximation};
+    progress.emplace(call_, 0.5, 1.0);
+    const int64_t steps = best.steps;
+    best = climb(call_, whole, pattern_, freedom_, best.values,
+                 {most_steps_ - steps, kLeastRefiningGain, std::move(best.curvature), true});
+    if (best.steps > 0) approximation += cat(", but for the last ", best.steps);
+    best.steps += steps;
+    return {best.values.with(pattern_), best, true, approximation};
+  }
+
   void add_grid(std::span<const Tensor> given, bool open_noise) {
     grids_.push_back(
         {{call_, problem_.covariance, given, survey_, problem_.y.rows, power_}, open_noise});
@@ -267,7 +308,7 @@ class GpSearch {
     for (const GpMaximum& start : starts) {
       try {
         GpMaximum maximum =
-            climb(call_, trial.likelihood, trial.pattern, freedom_, start.values, steps);
+            climb(call_, trial.likelihood, trial.pattern, freedom_, start.values, {steps});
         require_definite(call_, problem_.covariance, trial.sample.points,
                          maximum.values.parameters);
         maximum.steps += start.steps;
@@ -319,7 +360,7 @@ class GpSearch {
     }
     set_noise_floor(kLowestNoiseFloor);
     GpMaximum lower =
-        climb(call_, trial.likelihood, trial.pattern, freedom_, best.values, most_steps_);
+        climb(call_, trial.likelihood, trial.pattern, freedom_, best.values, {most_steps_});
     const double margin = lower.values.noise_factor / freedom_.least_noise_factor;
     if (lower.outcome == Ascent::Converged && margin > 3 &&
         likelihood_of(lower) > likelihood_of(best) + kClearEvidence) {

@@ -2,27 +2,20 @@
 
 // The search for the highest of the several maxima that a Gaussian process's likelihood has.
 
-#include <span>
+#include <string>
 
 #include "solve/gp/gp_climb.h"
+#include "solve/gp/gp_likelihood.h"
+#include "solve/gp/gp_problem.h"
 
 namespace kr::solve {
-
-// Everything here is in the units that the fit works in.
-struct GpProblem {
-  Covariance& covariance;
-  Tensor x;
-  Columns y;
-  std::span<const Tensor> parameters;  // without data where they are open
-  std::vector<double> noise;           // empty if it is open
-  std::span<const ParameterBounds> bounds;
-  Trend trend;
-  std::span<const double> trend_origin;  // where the level of a linear trend is given
-};
 
 struct GpSearchResult {
   Hyperparameters values;
   GpMaximum maximum;
+  // Whether the maximum's report is of the exact process, and not of an approximation.
+  bool is_evaluated = true;
+  std::string approximation = {};  // what stood in for the likelihood, if anything did
 };
 
 // Tries a grid of the values that are not held on a sample, climbs from each of its peaks there,

@@ -29,12 +29,6 @@ double longest(const Vector& a) {
   return most;
 }
 
-// A step, and how far the gradient fell over it.
-struct Secant {
-  Vector step;
-  Vector fall;
-};
-
 // Gives the quasi-Newton step in the variables that no bound holds.
 Vector direction_from(const Evaluation& at, std::span<const Bounds> box,
                       const std::vector<Secant>& history) {
@@ -109,9 +103,9 @@ std::optional<Evaluation> search_line(Objective objective, const AscentResult& r
 }  // namespace
 
 AscentResult maximise(Objective objective, Evaluation start, std::span<const Bounds> box,
-                      int64_t most_steps) {
-  AscentResult result{std::move(start)};
-  std::vector<Secant> history;
+                      AscentRule rule) {
+  AscentResult result{std::move(start), std::move(rule.curvature)};
+  std::vector<Secant>& history = result.curvature;
   double last_gain = 0;
   double gain_before = 0;
   while (true) {
@@ -120,15 +114,17 @@ AscentResult maximise(Objective objective, Evaluation start, std::span<const Bou
     const double predicted = dot(direction, at.gradient);
     // Steps along a narrow ridge are short at first, so one small predicted gain is not enough to
     // stop.
-    const bool level = std::max({predicted, last_gain, gain_before}) < negligible_gain(at);
+    const double recent =
+        rule.trusts_curvature && !history.empty() ? 0 : std::max(last_gain, gain_before);
+    const bool level = std::max(predicted, recent) < negligible_gain(at) + rule.least_gain;
     if (level || predicted == 0) result.outcome = Ascent::Converged;
-    if (result.outcome == Ascent::Converged || result.steps == most_steps) return result;
+    if (result.outcome == Ascent::Converged || result.steps == rule.most_steps) return result;
 
     bool blocked = false;
     std::optional<Evaluation> next = search_line(objective, result, direction, box, blocked);
     if (!next) {
       // Rounding, or the error of the estimates, hides any smaller gain.
-      const bool predicts_little = predicted < 1e-2 + 10 * negligible_gain(at);
+      const bool predicts_little = predicted < 1e-2 + 10 * (negligible_gain(at) + rule.least_gain);
       if (predicts_little || history.empty()) {
         result.outcome = blocked && !predicts_little ? Ascent::Blocked : Ascent::Converged;
         return result;

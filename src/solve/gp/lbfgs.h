@@ -27,8 +27,22 @@ struct Bounds {
 
 enum class Ascent : uint8_t { Converged, Capped, Blocked };
 
+// A step, and how far the gradient fell over it.
+struct Secant {
+  std::vector<double> step;
+  std::vector<double> fall;
+};
+
+struct AscentRule {
+  int64_t most_steps = 0;
+  double least_gain = 0;               // that is worth a step, beyond the evaluations' own errors
+  std::vector<Secant> curvature = {};  // from an ascent of a like function
+  bool trusts_curvature = false;       // to say by itself that little more can be gained
+};
+
 struct AscentResult {
   Evaluation evaluation;
+  std::vector<Secant> curvature = {};
   int64_t steps = 0;
   Ascent outcome = Ascent::Capped;
 };
@@ -40,6 +54,6 @@ using Objective = FunctionRef<std::optional<Evaluation>(std::vector<double> poin
 // Maximises a log-likelihood by L-BFGS within a box, over variables that vary by about 1, as
 // logarithms do. It stops once a step gains nothing of statistical meaning.
 AscentResult maximise(Objective objective, Evaluation start, std::span<const Bounds> box,
-                      int64_t most_steps);
+                      AscentRule rule);
 
 }  // namespace kr::solve

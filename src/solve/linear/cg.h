@@ -11,8 +11,6 @@
 
 namespace kr::solve {
 
-using Columns = MatrixView<double>;
-
 // A symmetric matrix A, known by its products with packed columns.
 class LinearSystem {
  public:

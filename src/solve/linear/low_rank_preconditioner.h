@@ -5,23 +5,23 @@
 #include <span>
 #include <vector>
 
+#include "solve/algebra/preconditioner.h"
 #include "solve/linear/pivoted_cholesky.h"
 
 namespace kr::solve {
 
 // P = F'F + D for a diagonal D, which is inverted by Woodbury's identity.
-class LowRankPreconditioner {
+class LowRankPreconditioner final : public Preconditioner {
  public:
   // D is the ridge, plus the mean of what the factor leaves of the diagonal. The factor is
   // overwritten, and must outlive this.
   LowRankPreconditioner(SolverCall& call, const PivotedCholesky& approximation,
                         std::span<const double> ridge, Dtype dtype);
 
-  // out = inverse(P) r
-  void solve(Columns r, Columns out) const;
-  double log_determinant() const;
-  // Fills the columns with Gaussian vectors of covariance P.
-  void draw(Random& random, Columns out) const;
+  void solve(Columns r, Columns out) const override;
+  double log_determinant() const override;
+  void draw(Random& random, Columns out) const override;
+  int64_t rank() const override { return scaled_.rows; }
 
  private:
   SolverCall& call_;

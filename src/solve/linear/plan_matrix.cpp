@@ -164,6 +164,27 @@ std::vector<Tensor> PlanMatrix::entry_inputs() const {
   return inputs;
 }
 
+bool PlanMatrix::has_points() const {
+  return has_entries() && coupling_ == 1 && ranges_ == nullptr && call_.shards == nullptr &&
+         std::ranges::count(plan_.inputs(), Category::IJ, &Variable::category) == 0 &&
+         points() < INT32_MAX;
+}
+
+Entries PlanMatrix::entries() const {
+  std::vector<Tensor> inputs = entry_inputs();
+  double one = 1;
+  inputs[unknown_] = {
+      reinterpret_cast<std::byte*>(&one), Dtype::Float64, matrix_shape(points(), 1), {0, 0}};
+  return {call_, *dense_, inputs};
+}
+
+int64_t PlanMatrix::point_dim() const {
+  int64_t dim = 0;
+  for (const Variable& input : dense_->inputs())
+    dim += input.category == Category::I ? input.dim : 0;
+  return dim;
+}
+
 int64_t PlanMatrix::input_elements() const {
   int64_t count = 0;
   for (const Tensor& input : inputs_) count += input.shape.count();

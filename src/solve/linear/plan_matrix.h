@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "solve/linear/fixed_operator.h"
+#include "solve/vecchia/entries.h"
 
 namespace kr::solve {
 
@@ -57,6 +58,12 @@ class PlanMatrix {
   // Each row of `out` gets the first entries of one of these columns, for a whole number of points.
   // Columns count over all shards, and each shard gets its own rows of them.
   void columns(std::span<const int64_t> which, Columns out) const;
+  // Whether each entry is a function of two points that this process holds. Only then may
+  // entries() be called.
+  bool has_points() const;
+  Entries entries() const;
+  // Counts the components of the inputs over the rows.
+  int64_t point_dim() const;
 
  private:
   int64_t points() const { return inputs_[unknown_].shape[0]; }

@@ -6,8 +6,12 @@
 
 namespace kr::solve {
 
-// Estimates w' log(M) w, where M is the preconditioned matrix of a run of conjugate
-// gradients and w is the unit vector along its preconditioned right-hand side.
-double log_quadrature(const Recurrence& recurrence);
+// M is the preconditioned matrix of a run of conjugate gradients, and w is the unit vector along
+// its preconditioned right-hand side.
+struct LogMoments {
+  double first = 0;   // w' log(M) w
+  double second = 0;  // w' log(M)^2 w
+};
+LogMoments log_quadrature(const Recurrence& recurrence);
 
 }  // namespace kr::solve

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "solve/algebra/dense.h"
 #include "solve/linear/inexact_solve.h"
+#include "solve/linear/vecchia_preconditioner.h"
 
 namespace kr::solve {
 namespace {
@@ -117,6 +118,7 @@ int64_t RidgeSystem::factor_bytes(int64_t size) {
 void RidgeSystem::choose_preconditioner(double tolerance) {
   const SolverOptions& options = call_.solver;
   if (options.method == Method::Cholesky) return factorise();
+  if (options.method == Method::Vecchia) return approximate(tolerance);
   if (!matrix_.has_entries() || options.preconditioner == Preconditioning::None) return;
   const int64_t n = matrix_.size();
   if (n > kPerhapsFactorised || !may_store_matrix(call_, n)) return approximate(tolerance);
@@ -124,10 +126,8 @@ void RidgeSystem::choose_preconditioner(double tolerance) {
     // So many pivots cost a sixth of the factorisation.
     add_pivots(std::min(n / 6, affordable_rank()), tolerance);
     const auto size = static_cast<double>(n);
-    if (iterations_cost(tolerance) < size * size * (size / 3 + matrix_.entry_cost())) {
-      low_rank_.emplace(call_, *approximation_, ridge_, dtype);
-      return;
-    }
+    if (iterations_cost(tolerance) < size * size * (size / 3 + matrix_.entry_cost()))
+      return use_pivots();
   }
   factorise();
 }
@@ -135,13 +135,29 @@ void RidgeSystem::choose_preconditioner(double tolerance) {
 void RidgeSystem::approximate(double tolerance) {
   const SolverOptions& options = call_.solver;
   const int64_t n = matrix_.size();
-  int64_t rank =
-      std::min(matrix_.whole_size(), options.preconditioner_rank.value_or(affordable_rank()));
-  if (options.preconditioner == Preconditioning::None) rank = 0;
-  call_.memory.require(checked_product(checked_product(rank, n + rank), sizeof(double)),
-                       cat("a preconditioner of rank ", rank));
-  add_pivots(rank, tolerance);
-  low_rank_.emplace(call_, *approximation_, ridge_, dtype);
+  const bool is_wanted = options.preconditioner != Preconditioning::None;
+  const int64_t rank = is_wanted ? std::min(matrix_.whole_size(),
+                                            options.preconditioner_rank.value_or(affordable_rank()))
+                                 : 0;
+  bool is_sparse = is_wanted && options.method == Method::Vecchia;
+  if (!is_sparse) {
+    call_.memory.require(checked_product(checked_product(rank, n + rank), sizeof(double)),
+                         cat("a preconditioner of rank ", rank));
+    const double sparse_cost = vecchia_solve_cost(call_, matrix_, tolerance);
+    add_pivots(rank, tolerance, sparse_cost);
+    is_sparse = iterations_cost(tolerance) > sparse_cost;
+  }
+  if (is_sparse) {
+    approximation_.reset();
+    preconditioner_ = vecchia_preconditioner(call_, matrix_, ridge_);
+    if (preconditioner_) return;
+    add_pivots(rank, tolerance);
+  }
+  use_pivots();
+}
+
+void RidgeSystem::use_pivots() {
+  preconditioner_ = std::make_shared<LowRankPreconditioner>(call_, *approximation_, ridge_, dtype);
 }
 
 int64_t RidgeSystem::affordable_rank() const {
@@ -171,7 +187,8 @@ double RidgeSystem::iterations_cost(double tolerance) const {
   return std::min(kMostForeseen, 0.5 * std::sqrt(condition) * digits) * iteration_cost();
 }
 
-void RidgeSystem::add_pivots(int64_t most_rank, double tolerance) {
+// Pivots are wasted if they lose to the rival, so they get only a small share of its cost.
+void RidgeSystem::add_pivots(int64_t most_rank, double tolerance, double rival_cost) {
   PivotedCholesky& pivots = approximation_.emplace(call_, matrix_, diagonal_, most_rank);
   const auto n = static_cast<double>(matrix_.whole_size());
   while (most_rank > 0 && pivots.grow()) {
@@ -179,8 +196,8 @@ void RidgeSystem::add_pivots(int64_t most_rank, double tolerance) {
     const auto rank = static_cast<double>(pivots.rank());
     // Iterations fall more slowly than the cost of pivots rises, so the least total time is where
     // pivots take the smaller share.
-    const bool paid_off =
-        4 * n * rank * (2 * rank + matrix_.entry_cost()) > iterations_cost(tolerance);
+    const bool paid_off = 4 * n * rank * (2 * rank + matrix_.entry_cost()) >
+                          std::min(iterations_cost(tolerance), rival_cost / 4);
     const bool enough = pivots.last_weight() < least_ridge_;
     // The spectrum of a narrow covariance is flat, and a low rank cannot change it.
     const bool hopeless =
@@ -191,7 +208,7 @@ void RidgeSystem::add_pivots(int64_t most_rank, double tolerance) {
 
 void RidgeSystem::factorise() {
   require_storable(call_, matrix_);
-  low_rank_.reset();
+  preconditioner_.reset();
   approximation_.reset();
   const int64_t n = matrix_.size();
   call_.memory.require(factor_bytes(n), cat("a Cholesky factor of ", n, " x ", n));
@@ -216,7 +233,7 @@ void RidgeSystem::factorise_in(Columns room) {
 }
 
 void RidgeSystem::precondition(Columns r, Columns out) {
-  if (low_rank_) return low_rank_->solve(r, out);
+  if (preconditioner_) return preconditioner_->solve(r, out);
   LinearSystem::precondition(r, out);
   if (factor_.rows > 0) solve_factored(call_, factor(), out);
 }
@@ -226,7 +243,7 @@ Report RidgeSystem::solve(Columns b, Columns x, StoppingRule rule, std::vector<R
   if (factor_.rows > 0) matrix_.fixed_operator().give_up();
   Report report = inexact_conjugate_gradients(call_, matrix_, *this, {least_ridge_, trace_}, b, x, rule, trail);
   report.preconditioner_rank =
-      static_cast<double>(approximation_ ? approximation_->rank() : factor_.rows);
+      static_cast<double>(preconditioner_ ? preconditioner_->rank() : factor_.rows);
   report.jitter = jitter_;
   return report;
 }

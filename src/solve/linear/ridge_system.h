@@ -2,6 +2,8 @@
 
 // The system K + diag(ridge), and the choice of its preconditioner.
 
+#include <cmath>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -39,7 +41,8 @@ void require_storable(const SolverCall& call, const PlanMatrix& matrix);
 // Whether a solver whose iterations fell short may store so many matrices of this size instead.
 bool may_store_matrix(const SolverCall& call, int64_t size, int64_t copies = 1);
 
-// A positive definite A, with a preconditioner: none, a low-rank one, or its own Cholesky factor.
+// A positive definite A, with a preconditioner: none, a low rank, a Vecchia factor, or its own
+// Cholesky factor.
 class RidgeSystem final : public RidgeMatrix {
  public:
   // Throws KR_ERR_INDEFINITE for a negative diagonal.
@@ -49,6 +52,8 @@ class RidgeSystem final : public RidgeMatrix {
   void choose_preconditioner(double tolerance);
   // Chooses a preconditioner without storing A. The rank is 0 if the options want none.
   void approximate(double tolerance);
+  // Takes a Vecchia factor that a system with nearly the same matrix has made.
+  void reuse(std::shared_ptr<const Preconditioner> factor) { preconditioner_ = std::move(factor); }
   // Stores the lower triangle of A and factorises it, with jitter at the level of rounding if need
   // be. Throws KR_ERR_INDEFINITE if that is not enough.
   void factorise();
@@ -63,7 +68,11 @@ class RidgeSystem final : public RidgeMatrix {
   // Runs conjugate gradients, and adds the preconditioner's figures to the report.
   Report solve(Columns b, Columns x, StoppingRule rule, std::vector<Recurrence>* trail = nullptr);
 
-  const LowRankPreconditioner& low_rank() const { return *low_rank_; }
+  const Preconditioner& preconditioner() const { return *preconditioner_; }
+  // Gives the preconditioner if it is a Vecchia factor, which may outlive this, and otherwise null.
+  std::shared_ptr<const Preconditioner> vecchia_factor() const {
+    return approximation_ ? nullptr : preconditioner_;
+  }
   Columns factor() const { return factor_; }
   double jitter() const { return jitter_; }
   double least_ridge() const { return least_ridge_; }
@@ -71,7 +80,8 @@ class RidgeSystem final : public RidgeMatrix {
 
  private:
   int64_t affordable_rank() const;
-  void add_pivots(int64_t most_rank, double tolerance);
+  void add_pivots(int64_t most_rank, double tolerance, double rival_cost = HUGE_VAL);
+  void use_pivots();
   double iteration_cost() const;
   double iterations_cost(double tolerance) const;
 
@@ -79,7 +89,7 @@ class RidgeSystem final : public RidgeMatrix {
   double least_ridge_ = 0;
   double trace_ = 0;  // of |K|
   std::optional<PivotedCholesky> approximation_;
-  std::optional<LowRankPreconditioner> low_rank_;
+  std::shared_ptr<const Preconditioner> preconditioner_;
   Matrix<double> own_factor_;
   Columns factor_;
   double jitter_ = 0;

@@ -128,12 +128,13 @@ std::vector<double> Covariance::gradient(const Tensor& x, const Tensor& u, const
   return total;
 }
 
-std::vector<double> Covariance::gradient(const Tensor& x, const Tensor& weights) {
+std::vector<double> Covariance::dense_gradient(const Tensor& x, const Tensor& y,
+                                               const Tensor& weights) {
   if (values_.empty()) return {};
   const Shape shape{1, {std::ssize(values_)}};
   const OwnedTensor direction(call_.memory, x.dtype, shape);
   const OwnedTensor total(call_.memory, x.dtype, shape);
-  std::vector<Tensor> tensors = inputs(x, x);
+  std::vector<Tensor> tensors = inputs(x, y);
   tensors.insert(tensors.end(), {direction, with_unit_axis(weights)});
   call_.run(plans_.dense_gradient(), tensors, nullptr, total);
   return call_.fetch_vector(total);

@@ -25,6 +25,7 @@ class Covariance {
   Covariance(SolverCall& call, const CovariancePlans& plans);
 
   const Plan& plan() const { return plan_; }
+  const CovariancePlans& plans() const { return plans_; }
   int64_t dim() const { return plan_.inputs()[0].dim; }
   std::span<const Variable> parameters() const { return plan_.inputs().subspan(2); }
   // Counts the components of all parameters together.
@@ -44,9 +45,9 @@ class Covariance {
   double mean_diagonal(const Tensor& x);
 
   // These give the gradient in every component of the parameters, of the sum of K[i, j] w[i, j]
-  // over the points x. The weights are u v' for u, v [N, R], or they are given as [N, N].
+  // over the points. The weights are u v' for u, v [N, R], or they are given as [M, N].
   std::vector<double> gradient(const Tensor& x, const Tensor& u, const Tensor& v);
-  std::vector<double> gradient(const Tensor& x, const Tensor& weights);
+  std::vector<double> dense_gradient(const Tensor& x, const Tensor& y, const Tensor& weights);
 
   // Gives the plan of product() for T columns. Its inputs are inputs(x, y) and then v.
   const Plan& product_plan(int64_t columns) const { return plans_.product(columns); }

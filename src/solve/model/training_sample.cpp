@@ -4,8 +4,6 @@
 #include <numeric>
 #include <set>
 
-#include "base/random.h"
-
 namespace kr::solve {
 namespace {
 
@@ -34,16 +32,6 @@ std::vector<int64_t> add_patches(SolverCall& call, const Tensor& x, std::span<co
 }
 
 }  // namespace
-
-std::vector<int64_t> spread_rows(int64_t rows, int64_t count) {
-  std::vector<int64_t> drawn(std::min(rows, count));
-  Random random(0);
-  for (int64_t k = 0; k < std::ssize(drawn); ++k) {
-    const int64_t begin = k * rows / std::ssize(drawn);
-    drawn[k] = begin + random.below((k + 1) * rows / std::ssize(drawn) - begin);
-  }
-  return drawn;
-}
 
 TrainingSample sample_with_patches(SolverCall& call, const Tensor& x, Columns y, int64_t count) {
   std::vector<int64_t> rows = count >= y.rows

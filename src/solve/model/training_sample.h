@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "solve/algebra/spread_rows.h"
 #include "solve/linear/cg.h"
 
 namespace kr::solve {
@@ -15,10 +16,6 @@ struct TrainingSample {
   Matrix<double> targets;
   Dtype dtype;  // that the points were given in
 };
-
-// Draws one row from each of `count` equal intervals, in case the data is sorted or periodic. It
-// takes no seed, so that the parameters of a model depend on its data alone.
-std::vector<int64_t> spread_rows(int64_t rows, int64_t count);
 
 // Draws at most `count` points. Half are spread over the data, and the rest are patches of
 // neighbours, which show what happens over distances that a thinned sample no longer has.

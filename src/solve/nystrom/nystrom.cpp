@@ -108,6 +108,9 @@ PointFrame weighted_frame(SolverCall& call, Model& model, const TrainingRows& ro
 }  // namespace
 
 Report fit_nystrom(SolverCall& call, const NystromProblem& problem, Model& model) {
+  if (call.solver.method == Method::Vecchia) {
+    fail(KR_ERR_OPTION, "the method of Nystrom regression must be auto, cholesky or cg");
+  }
   Covariance covariance(call, model.covariance());
   const int64_t targets = problem.y.shape[1];
   const TrainingRows rows(call, problem.x.shape[0], problem.weights);
