@@ -126,13 +126,13 @@ std::string describe_likelihood(const GpLikelihood& likelihood, const Report& re
 GpFit fit_problem(SolverCall& call, const GpProblem& problem, Dtype dtype) {
   GpLikelihood likelihood(call, problem.covariance, problem.x, problem.y, call.solver.method,
                           problem.trend);
-  const bool is_large = problem.y.rows > kMostDensePoints && !likelihood.is_exact() &&
-                        call.solver.method != Method::ConjugateGradients;
-  if (is_large) {
+  double searching = 0.9;
+  if (is_large(problem) && !likelihood.is_exact() &&
+      call.solver.method != Method::ConjugateGradients) {
     likelihood.probes = call.solver.probes.value_or(probes_of_large_fit(problem.y.rows));
     require_room(call, problem, likelihood.probes);
+    searching = 0.5;
   }
-  const double searching = is_large ? 0.5 : 0.9;
   std::optional<SolverCall::ProgressRange> progress(std::in_place, call, 0.0, searching);
   auto [fitted, maximum, is_evaluated, approximation] =
       search_on_evidence(call, problem, likelihood);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "solve/algebra/dense.h"
+#include "solve/gp/gp_problem.h"
 #include "solve/linear/quadrature.h"
 #include "solve/model/moments.h"
 

@@ -14,8 +14,6 @@ namespace kr::solve {
 
 // Up to this many points, a factor and its inverse take no longer than the iterations would.
 constexpr int64_t kMostExactPoints = 2500;
-// Beyond this many, a fit makes no pass over all pairs that it can avoid.
-constexpr int64_t kMostDensePoints = 32768;
 
 // The matrix of a covariance on points x, for products with `width` columns.
 class CovarianceMatrix : public PlanMatrix {

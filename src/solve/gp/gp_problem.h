@@ -21,4 +21,13 @@ struct GpProblem {
   std::span<const double> trend_origin;  // where the level of a linear trend is given
 };
 
+// Beyond this many points, a fit makes no pass over all pairs that it can avoid.
+constexpr int64_t kMostDensePoints = 32768;
+
+// The fit of a large problem ends at the maximum of Vecchia's approximation. That is closest to the
+// likelihood's own in a few dimensions.
+inline bool is_large(const GpProblem& problem) {
+  return problem.y.rows > (problem.x.shape[1] > 3 ? kMostDensePoints : kMostDensePoints / 4);
+}
+
 }  // namespace kr::solve

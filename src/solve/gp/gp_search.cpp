@@ -163,7 +163,7 @@ class GpSearch {
       try {
         return approximate(whole, maxima[0].values);
       } catch (const Error& error) {
-        if (!rules_out_values(error) || n > kMostDensePoints) throw;
+        if (!rules_out_values(error) || is_large(problem_)) throw;
       }
     }
     for (int64_t k = 0; k < std::ssize(maxima); ++k) {
@@ -177,8 +177,7 @@ class GpSearch {
  private:
   bool may_approximate() const {
     return call_.solver.method != Method::ConjugateGradients &&
-           (problem_.y.rows > kMostDensePoints ||
-            vecchia_climb_bytes(problem_) < call_.memory.available() / 2);
+           (is_large(problem_) || vecchia_climb_bytes(problem_) < call_.memory.available() / 2);
   }
 
   // Where passes over all pairs are affordable, the likelihood itself then takes the last steps.
@@ -187,7 +186,7 @@ class GpSearch {
       const GpMaximum kept{within_bounds(freedom_, start), {}};
       return {kept.values.with(pattern_), kept, false};
     }
-    const bool refines = problem_.y.rows <= kMostDensePoints;
+    const bool refines = !is_large(problem_);
     std::optional<SolverCall::ProgressRange> progress(std::in_place, call_, 0.0, refines ? 0.5 : 1);
     GpMaximum best = climb_by_vecchia(call_, problem_, pattern_, freedom_, start, most_steps_);
     std::string approximation =

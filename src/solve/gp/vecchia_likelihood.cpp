@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kFeatureBytes = int64_t{1} << 30;
 // Beyond this rank, or this share of the points, landmarks cost more than they add.
 constexpr int64_t kMostRank = 512;
-constexpr int64_t kPointsPerLandmark = 8;
+constexpr int64_t kPointsPerLandmark = 16;
 
 int64_t affordable_rank(const SolverCall& call, int64_t points, int64_t dim) {
   const int64_t spare = call.memory.available() - Neighbours::bytes(points, dim);

@@ -9,11 +9,26 @@
 namespace kr::solve {
 namespace {
 
+// These may lie anywhere in an array of doubles. GCC drops the attributes if the width is a
+// template's argument.
+template <int kWidth>
+struct Doubles;
+template <>
+struct Doubles<2> {
+  using Vector __attribute__((vector_size(16), aligned(8), may_alias)) = double;
+};
+template <>
+struct Doubles<4> {
+  using Vector __attribute__((vector_size(32), aligned(8), may_alias)) = double;
+};
+template <>
+struct Doubles<8> {
+  using Vector __attribute__((vector_size(64), aligned(8), may_alias)) = double;
+};
+
 template <int kWidth>
 struct Lanes {
-  // It may lie anywhere in an array of doubles. Only a typedef keeps these attributes in a
-  // template. NOLINTNEXTLINE(modernize-use-using)
-  typedef double Vector __attribute__((vector_size(8 * kWidth), aligned(8), may_alias));
+  using Vector = typename Doubles<kWidth>::Vector;
   static constexpr int64_t kCount = kWidth;
 
   KR_INLINE static Vector& at(double* data) { return *reinterpret_cast<Vector*>(data); }

@@ -148,8 +148,8 @@ Unexplained variance_left(SolverCall& call, const Entries& entries, std::span<co
   return left;
 }
 
-// Landmarks help where they predict a point better than its neighbours do. That is so if the noise
-// must be averaged over many points, and in many dimensions.
+// Landmarks help where they predict a point far better than its neighbours do. That is so if the
+// noise must be averaged over many points, and in many dimensions.
 int64_t useful_rank(SolverCall& call, const Entries& entries, const Ordering& ordering,
                     int64_t most_rank, std::span<const double> ridge, double left_by_neighbours) {
   most_rank = std::min(most_rank, std::ssize(ordering.landmarks));
@@ -168,7 +168,7 @@ int64_t useful_rank(SolverCall& call, const Entries& entries, const Ordering& or
       left -= std::inner_product(group, group + kGroupBlocks, group, 0.0) / count;
     }
   }
-  return left < left_by_neighbours ? rank : 0;
+  return 2 * left < left_by_neighbours ? rank : 0;
 }
 
 }  // namespace
