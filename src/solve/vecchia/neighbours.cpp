@@ -22,6 +22,10 @@ constexpr int64_t kTriedPoints = 64;
 // neighbours leave by this share.
 constexpr double kLeastCorrelationGain = 0.05;
 constexpr int64_t kRemainderPoints = 256;
+// Landmarks are left out if the further neighbours lower the variance by less than this share, or
+// if they themselves leave so many times what the neighbours do.
+constexpr double kLeastOuterGain = 0.02;
+constexpr double kMostRemainder = 10;
 // The sparse factor copes with what the landmarks leave, once its trace is under so many ridges.
 constexpr double kEnoughRemainder = 30;
 
@@ -122,16 +126,21 @@ class EarlierSearch {
 
 // What a search's neighbours leave of a point's variance, on a sample.
 struct Unexplained {
-  double whole = 1;   // a geometric mean
-  double signal = 0;  // a mean, without the ridge
+  double log_variance = 0;
+  double signal = 0;      // without the ridge
+  double outer_gain = 0;  // by how much the further half of them lower log_variance
 };
 
 Unexplained variance_left(SolverCall& call, const Entries& entries, std::span<const double> ridge,
                           EarlierSearch& search) {
   const int64_t step = entries.size() / (kTriedPoints + 1);
-  std::vector<Point> members(kTriedPoints * kBlockSide);
+  const int64_t half = kTriedPoints * kBlockSide;
+  std::vector<Point> members(2 * half);
   search.find(step, kTriedPoints, step,
               [&](int64_t place) { return &members[(place / step - 1) * kBlockSide]; });
+  for (int64_t k = 0; k < half; ++k) {
+    members[half + k] = members[k % kBlockSide < kBlockSide / 2 ? k | (kBlockSide - 1) : k];
+  }
   Blocks blocks(call, entries, members, {}, ridge, false);
   std::vector<double> columns(members.size());
   for (int64_t first = 0; first < blocks.count(); first += blocks.batch_size()) {
@@ -140,20 +149,21 @@ Unexplained variance_left(SolverCall& call, const Entries& entries, std::span<co
     });
   }
   Unexplained left;
-  for (int64_t last = kBlockSide - 1; last < std::ssize(columns); last += kBlockSide) {
+  for (int64_t last = kBlockSide - 1; last < half; last += kBlockSide) {
     const double variance = 1 / (columns[last] * columns[last]);
-    left.whole *= std::pow(variance, 1.0 / kTriedPoints);
+    left.log_variance += std::log(variance) / kTriedPoints;
     left.signal += (variance - for_row(ridge, members[last])) / kTriedPoints;
+    left.outer_gain += 2 * std::log(columns[last] / columns[half + last]) / kTriedPoints;
   }
   return left;
 }
 
-// Landmarks help where they predict a point far better than its neighbours do. That is so if the
-// noise must be averaged over many points, and in many dimensions.
+// Landmarks help where further neighbours still would: in many dimensions, and where the noise must
+// be averaged over many points.
 int64_t useful_rank(SolverCall& call, const Entries& entries, const Ordering& ordering,
-                    int64_t most_rank, std::span<const double> ridge, double left_by_neighbours) {
+                    int64_t most_rank, std::span<const double> ridge, Unexplained by_neighbours) {
   most_rank = std::min(most_rank, std::ssize(ordering.landmarks));
-  if (most_rank < kGroupBlocks) return 0;
+  if (most_rank < kGroupBlocks || by_neighbours.outer_gain < kLeastOuterGain) return 0;
   const std::vector<Point> rows = spread_points(ordering.spatial, kRemainderPoints);
   const std::vector<double> diagonal = entries.diagonal(rows);
   const LowRankPart part(call, entries, Points(ordering.landmarks).first(most_rank), rows);
@@ -168,7 +178,7 @@ int64_t useful_rank(SolverCall& call, const Entries& entries, const Ordering& or
       left -= std::inner_product(group, group + kGroupBlocks, group, 0.0) / count;
     }
   }
-  return 2 * left < left_by_neighbours ? rank : 0;
+  return left < kMostRemainder * by_neighbours.signal ? rank : 0;
 }
 
 }  // namespace
@@ -189,11 +199,11 @@ Neighbours::Neighbours(SolverCall& call, const Entries& entries, std::span<const
   if (n > kTriedPoints) {
     Unexplained left = variance_left(call, entries, ridge, by_distance);
     if (const Unexplained other = variance_left(call, entries, ridge, by_correlation);
-        other.whole < (1 - kLeastCorrelationGain) * left.whole) {
+        other.log_variance < left.log_variance - kLeastCorrelationGain) {
       search = &by_correlation;
       left = other;
     }
-    const int64_t rank = useful_rank(call, entries, ordering, most_rank, ridge, left.signal);
+    const int64_t rank = useful_rank(call, entries, ordering, most_rank, ridge, left);
     landmarks.assign(ordering.landmarks.begin(), ordering.landmarks.begin() + rank);
   }
 
