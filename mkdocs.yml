@@ -32,6 +32,7 @@ nav:
       - Solvers: solvers.md
       - Kernels: kernels.md
       - Gaussian processes: gaussian-processes.md
+      - The posterior: posterior.md
       - Nystrom regression: nystrom.md
   - Large problems:
       - Neighbour searches: neighbours.md
