@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numbers>
 
 #include "base/tensor.h"
 
 namespace kr::far {
 namespace {
+
+using Pair [[gnu::vector_size(16)]] = double;
 
 // The rows of a transfer's matrices are padded to a multiple of this.
 constexpr int64_t kLine = 4;
@@ -16,14 +19,16 @@ constexpr int64_t kLine = 4;
 template <int64_t kWidth>
 void change_line(const double* matrix, int64_t rows, const double* from, int64_t stride,
                  double* to) {
-  using Pair [[gnu::vector_size(16), gnu::aligned(8), gnu::may_alias]] = double;
-  Pair sums[kWidth / 2] = {};  // NOLINT(modernize-avoid-c-arrays): a template drops the attributes
+  std::array<Pair, kWidth / 2> sums{};
   for (int64_t j = 0; j < rows; ++j) {
     const double value = from[j * stride];
-    const auto* row = reinterpret_cast<const Pair*>(matrix + j * kWidth);
-    for (int64_t k = 0; k < kWidth / 2; ++k) sums[k] += value * row[k];
+    for (int64_t k = 0; k < kWidth / 2; ++k) {
+      Pair entries;
+      std::memcpy(&entries, matrix + j * kWidth + 2 * k, sizeof entries);
+      sums[k] += value * entries;
+    }
   }
-  for (int64_t k = 0; k < kWidth / 2; ++k) reinterpret_cast<Pair*>(to)[k] = sums[k];
+  std::memcpy(to, sums.data(), sizeof sums);
 }
 
 constexpr std::array kLineChanges = {change_line<4>,  change_line<8>,  change_line<12>,

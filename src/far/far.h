@@ -5,7 +5,8 @@
 //
 // The formula is separated into kernels of a row's point and a column's point (separation.h). A
 // plan walks two trees of boxes, and lets proxy points stand for the boxes on which the kernels are
-// smooth (planner.h). Exact sample rows check each result (summation.h).
+// smooth (planner.h). Exact sample rows check each result (summation.h),
+// to an accuracy that is relative (relative_sum.h) or, for a solver, absolute (fixed_sum.h).
 
 #include <memory>
 #include <string>
@@ -21,8 +22,8 @@ struct Request {
   const CompiledStatement& compiled;
   const Analyses& analyses;
   std::vector<bool> totalled;  // the components that a later step sums over the rows
-  KeptPlans* kept;  // It may be null.
-  FixedSum* fixed;  // If there is one, it takes the place of the accuracy.
+  KeptPlans* kept;             // It may be null.
+  FixedSum* fixed;             // If there is one, it takes the place of the accuracy.
 };
 
 // Gives `exact` back if the options, the formula or the shapes rule the far field out. Otherwise

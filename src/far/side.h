@@ -28,6 +28,11 @@ class Side {
   }
   // The factors or the weights of these labels, each for all of them in turn.
   std::vector<double> multipliers(const Problem& problem, std::span<const Label> labels) const;
+  // Frees the points and the multipliers, once a tree and its stakes have them.
+  void drop_values() {
+    floats_ = std::vector<float>();
+    doubles_ = std::vector<double>();
+  }
 
   // Those with a value that is not finite are left to exact work, which spreads it as it should.
   std::vector<Label> finite, others;

@@ -67,6 +67,8 @@ void Summation::arrange(const Trees& trees, const Costs& costs) {
   if (problem_.pieces.separation.masks_diagonal && !(costs_->mirrored && indices_agree(problem_)))
     throw Declined();
   stakes_.emplace(problem_, rows_, trees_[kRows]->labels, columns_, trees_[kColumns]->labels);
+  rows_.drop_values();
+  columns_.drop_values();
   exact_.emplace(problem_, trees_[kColumns]->labels, columns_.others);
   // The sums, and what the check holds for each row.
   problem_.room.take(std::ssize(rows_.finite) * (dim() + 2) * kRealBytes);

@@ -35,7 +35,7 @@ class Summation {
 
   const Side& side(int which) const { return which == kRows ? rows_ : columns_; }
   Trees make_trees(const Costs& costs) const;
-  // What follows needs this first.
+  // What follows needs this first. The sides then keep only their labels.
   void arrange(const Trees& trees, const Costs& costs);
 
   // Makes finer and finer plans for an accuracy, which is relative to `norms`, and applies each.

@@ -171,3 +171,15 @@ def test_an_indefinite_system_takes_no_dense_products():
     result, _, share = counted(lambda: kreduce.solve(op, x, x, y, alpha=0.5))
     assert share < 0.05
     assert true_residual(op, x, y, result.solution, alpha=0.5) <= 1.01 * result.residual <= 1e-8
+
+
+def test_threads_change_no_bit_and_a_small_budget_only_costs_time():
+    op = product(MATERN)
+    x, y = noisy_wave(3000)
+    options = {"alpha": 1.0, "preconditioner_rank": 20, "prune": "always"}
+    one, three = (
+        kreduce.solve(op, x, x, y, 8.0, 1.0, threads=count, **options) for count in (1, 3)
+    )
+    np.testing.assert_array_equal(one.solution, three.solution)
+    tight = kreduce.solve(op, x, x, y, 8.0, 1.0, memory_budget=2e6, **options)
+    assert true_residual(op, x, y, tight.solution, 8.0, 1.0, alpha=1.0) <= 1e-8
