@@ -34,7 +34,8 @@ function arithmetic(operator::Symbol, @nospecialize(z), @nospecialize(w))
     return applied(operator, z, w)
 end
 
-for (Z, W) in ((ComplexFormula, AnyOperand), (Union{Formula,Number}, ComplexFormula), (Formula, Complex), (Complex, Formula))
+for (Z, W) in ((ComplexFormula, AnyOperand), (Union{Formula,Number}, ComplexFormula),
+               (Formula, Complex), (Complex, Formula))
     for (name, operator) in (:+ => :ComplexAdd, :- => :ComplexSubtract, :* => :ComplexMult, :/ => :ComplexDivide)
         @eval Base.$name(z::$Z, w::$W) = arithmetic($(QuoteNode(operator)), z, w)
     end

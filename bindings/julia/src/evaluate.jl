@@ -63,7 +63,8 @@ function deciding_views(plan::Plan, inputs::Vector{View}, values::Vector{Any})
     has_say(input, view, value) = is_half(view.eltype) ||
         input.category !== :Pm && value isa Union{AbstractArray,DeviceArray} && eltype(value) === view.eltype
     any(n -> plan.inputs[n].category !== :Pm && is_half(inputs[n].eltype), eachindex(inputs)) || return inputs
-    return View[has_say(plan.inputs[n], view, values[n]) ? view : retyped(view, Bool) for (n, view) in enumerate(inputs)]
+    return View[has_say(plan.inputs[n], view, values[n]) ? view : retyped(view, Bool)
+                for (n, view) in enumerate(inputs)]
 end
 
 output_layouts(plan::Plan, inputs::Vector{View}) =
@@ -133,7 +134,8 @@ function given_outputs(@nospecialize(out), plan::Plan, values::Vector{Any}, inpu
     arrays = out isa Tuple ? Any[out...] : Any[out]
     length(arrays) == plan.output_count || lists_pairs(plan) ||  # The library says why Where takes none.
         throw(ArgumentError(plan.output_count == 1 ? "out must be one array" :
-                            isempty(plan.gradients) ? "out must be a tuple of two arrays, for the values and the indices" :
+                            isempty(plan.gradients) ?
+                            "out must be a tuple of two arrays, for the values and the indices" :
                             "out must be a tuple with an array for each gradient"))
     outputs = View[]
     for (array, layout) in zip(arrays, output_layouts(plan, inputs))

@@ -23,13 +23,14 @@ function Problem(kernel::Kernel, kind::Union{String,Nothing}, given_x, given_y, 
                       input_view(value, Float64, String(julia_name(input.name)))
                       for (input, value) in zip(plan.inputs[3:end], values)]
     for (name, value) in recipe.parameters
-        value isa Union{Nothing,DeviceArray} || check_sign(recipe, name, Float64[value...])
+        kind === nothing || value isa Union{Nothing,DeviceArray} || check_sign(recipe, name, Float64[value...])
     end
     return Problem(recipe, plan, as_points(input_view(x, T, "x")), as_points(input_view(y, T, "y")), values, parameters)
 end
 
 check_sign(recipe::Recipe, name::Symbol, values::Vector{Float64}) =
-    name in recipe.named && @call kr_covariance_check(ascii_name(name)::Cstring, values::Ptr{Float64}, length(values)::Int64)
+    name in recipe.named &&
+    @call kr_covariance_check(ascii_name(name)::Cstring, values::Ptr{Float64}, length(values)::Int64)
 
 function fitted(@nospecialize(call), options::Options, @nospecialize(rng::AbstractRNG))
     handle = Ref{Handle{SavedModel}}()
@@ -55,7 +56,8 @@ end
 function warn_if_on_a_bound(@nospecialize(model::Model), name::Symbol, range::Tuple{Float64,Float64})
     values = estimate(model, name === :noise ? "noise" : "parameter.$(ascii_name(name))")::Array{Float64}
     for bound in range
-        any(value -> isapprox(value, bound; rtol=1e-5), values) && @warn "The fit ended with $name on its bound of $bound"
+        any(value -> isapprox(value, bound; rtol=1e-5), values) &&
+            @warn "The fit ended with $name on its bound of $bound"
     end
 end
 
@@ -67,7 +69,8 @@ function GaussianProcess(kernel::Kernel, x, y; noise=nothing, fixed=(), bounds=(
     given, options = parameter_list(bounds), solver_options(keywords)
     problem = Problem(kernel, "gp", x, y, Symbol[name for (name, _) in given])
     kept = union(problem.recipe.fixed, name_list(fixed))
-    ranges = Dict{Symbol,Tuple{Float64,Float64}}(name => limits(name, range) for (name, range) in [problem.recipe.bounds; given])
+    ranges = Dict{Symbol,Tuple{Float64,Float64}}(name => limits(name, range)
+                                                 for (name, range) in [problem.recipe.bounds; given])
     options[:fixed] = String[ascii_name(name) for name in kept]
     options[:bounds] = String["$(ascii_name(name)):$lowest:$highest" for (name, (lowest, highest)) in ranges]
     for (name, (_, highest)) in ranges

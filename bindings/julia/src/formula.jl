@@ -173,8 +173,11 @@ LinearAlgebra.cross(f::Formula, g::Formula) = Formula(:Cross, f, g)
 LinearAlgebra.normalize(f::Formula) = Formula(:Normalize, f)
 
 # The library would count from 0 in its message.
-checked(places::AbstractUnitRange, dim::Int) = !isempty(places) && places ⊆ 1:dim ? places :
-    throw(KReduceError(:formula, "a formula with components 1:$dim has no [$(length(places) == 1 ? places[1] : places)]"))
+function checked(places::AbstractUnitRange, dim::Int)
+    !isempty(places) && places ⊆ 1:dim && return places
+    written = length(places) == 1 ? places[1] : places
+    throw(KReduceError(:formula, "a formula with components 1:$dim has no [$written]"))
+end
 
 function LinearAlgebra.norm(f::Formula, p::Real=2)
     p >= 1 || throw(ArgumentError("the norm of a formula needs p ≥ 1, not $p"))

@@ -72,7 +72,7 @@ function add_literal(expression::Ptr{Cvoid}, @nospecialize(value))
                                          C_NULL::Ptr{Cvoid}, 0::Int64)::Int64
 end
 
-# Gives `call(kr_expression, ids)`. Each of `nodes` comes after its arguments, and the variables in the order of the inputs.
+# Gives `call(kr_expression, ids)`. Each node comes after its arguments, and variables in the inputs' order.
 function with_expression(@nospecialize(call), nodes::Vector{Formula})
     expression = @result kr_expression_create()::Ptr{Cvoid}
     try

@@ -82,7 +82,8 @@ function parameter_list(@nospecialize(given))
     return list
 end
 
-name_list(@nospecialize(names)) = names isa Union{Symbol,AbstractString} ? [Symbol(names)] : Symbol[Symbol(n) for n in names]
+name_list(@nospecialize(names)) =
+    names isa Union{Symbol,AbstractString} ? [Symbol(names)] : Symbol[Symbol(n) for n in names]
 
 function Kernel(name::Symbol; per_coordinate::Union{Bool,Nothing}=nothing, coordinates=nothing,
                 degree::Union{Integer,Nothing}=nothing, nu::Union{Real,Nothing}=nothing,
@@ -126,7 +127,8 @@ end
 
 Base.:/(kernel::Kernel, number::Real) = inv(number) * kernel
 Base.:^(kernel::Kernel, n::Integer) =
-    n >= 1 ? CompositeKernel(:^, kernel, Int(n)) : throw(ArgumentError("the power of a kernel must be 1 or more, not $n"))
+    n >= 1 ? CompositeKernel(:^, kernel, Int(n)) :
+    throw(ArgumentError("the power of a kernel must be 1 or more, not $n"))
 Base.literal_pow(::typeof(^), kernel::Kernel, ::Val{n}) where {n} = kernel^n
 
 const OnePoint = Union{Real,Tuple{Vararg{Real}},AbstractVector{<:Real}}
@@ -151,10 +153,12 @@ Base.broadcastable(kernel::Kernel) = Ref(kernel)
 settings_text(settings::Parameters) =
     isempty(settings) ? "" : "; " * join(["$name=$(repr(value))" for (name, value) in settings], ", ")
 
-Base.show(io::IO, kernel::FormulaKernel) = print(io, "Kernel(", repr(kernel.source), settings_text(kernel.parameters), ")")
+Base.show(io::IO, kernel::FormulaKernel) =
+    print(io, "Kernel(", repr(kernel.source), settings_text(kernel.parameters), ")")
 
 function Base.show(io::IO, kernel::NamedKernel)
-    form = Parameters([(kernel.name === :matern ? :nu : :degree) => kernel.order, :per_coordinate => kernel.per_coordinate,
+    form = Parameters([(kernel.name === :matern ? :nu : :degree) => kernel.order,
+                       :per_coordinate => kernel.per_coordinate,
                        :coordinates => kernel.coordinates, :label => kernel.label, :fixed => kernel.fixed,
                        :bounds => (; kernel.bounds...)])
     filter!(setting -> !(last(setting) in (nothing, [], (;))), form)
@@ -162,7 +166,8 @@ function Base.show(io::IO, kernel::NamedKernel)
 end
 
 function Base.show(io::IO, kernel::CompositeKernel)
-    is_looser(part) = part isa CompositeKernel && (kernel.operation === :^ || kernel.operation === :* && part.operation === :+)
+    is_looser(part) = part isa CompositeKernel &&
+                      (kernel.operation === :^ || kernel.operation === :* && part.operation === :+)
     left, right = (is_looser(part) ? "($part)" : string(part) for part in (kernel.left, kernel.right))
     print(io, left, kernel.operation === :^ ? "^" : " $(kernel.operation) ", right)
 end

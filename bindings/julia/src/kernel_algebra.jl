@@ -21,6 +21,7 @@ end
 
 const EXCHANGED = Dict(:Vi => :Vj, :Vj => :Vi, :IntVi => :IntVj, :IntVj => :IntVi)
 
+exchanged_indices(text::String) = replace(text, r"\bIndexI(?=\s*\()" => "IndexJ", r"\bIndexJ(?=\s*\()" => "IndexI")
 exchanged_pairs(array::AbstractArray) = PermutedDimsArray(array, (1, 3, 2))
 exchanged_pairs(array::DeviceArray{T}) where {T} =
     DeviceArray{T,3}(array.pointer, array.gpu, array.size[[1, 3, 2]], array.strides[[1, 3, 2]], array)
@@ -33,8 +34,7 @@ function bare_entries!(inputs::Inputs, @nospecialize(K::KernelMatrix))
         array = K.transposed && own_axes(category) == 3 ? exchanged_pairs(value) : value
         push!(arguments, category === :unused ? nothing : input!(inputs, category, input.dim, array, arguments))
     end
-    text = K.transposed ? replace(K.formula, r"\bIndexI(?=\s*\()" => "IndexJ", r"\bIndexJ(?=\s*\()" => "IndexI") : K.formula
-    formula = substituted(text, declared, arguments)
+    formula = substituted(K.transposed ? exchanged_indices(K.formula) : K.formula, declared, arguments)
     K.factor === nothing || (formula = input!(inputs, :Pm, 1, [K.factor]) * formula)
     return eltype(K) <: Complex ? ComplexFormula(formula) : formula
 end
@@ -69,7 +69,8 @@ function matrix_of(@nospecialize(formula::AnyFormula), inputs::Inputs, T::DataTy
     text, aliases, _ = write_recipe(formula, inputs.variables, nothing)
     arrays = Any[view.owner for view in input_views(cached_plan(text, aliases, :Dense), inputs.values, T)]
     E = formula isa ComplexFormula ? Complex{T} : T
-    return KernelMatrix{E}(text, aliases, arrays, size, false, nothing, diagonal, setindex!(copy(options), ranges, :ranges), symmetric)
+    return KernelMatrix{E}(text, aliases, arrays, size, false, nothing, diagonal,
+                           setindex!(copy(options), ranges, :ranges), symmetric)
 end
 
 # The matrix of `f(entries)`, for an `f` that acts on each entry.
@@ -95,8 +96,8 @@ function matrix_sum(A::KernelMatrix, B::KernelMatrix)
     entries! = is_same(ranges, ranges_of(B)) ? bare_entries! : (ranges = nothing; masked_entries!)
     formula = entries!(inputs, A) + entries!(inputs, B)
     diagonal = A.diagonal === nothing ? B.diagonal : A.diagonal .+ something(B.diagonal, false)
-    return matrix_of(formula, inputs, real(promote_type(eltype(A), eltype(B))), A.size, shared_options(A.options, B.options);
-                     ranges, diagonal, symmetric=A.symmetric && B.symmetric)
+    return matrix_of(formula, inputs, real(promote_type(eltype(A), eltype(B))), A.size,
+                     shared_options(A.options, B.options); ranges, diagonal, symmetric=A.symmetric && B.symmetric)
 end
 
 Base.:+(A::KernelMatrix{S}, B::KernelMatrix{T}) where {S,T} = matrix_sum(A, B)::KernelMatrix{promote_type(S, T)}
@@ -158,7 +159,8 @@ function mirrored(@nospecialize(K::KernelMatrix), is_upper::Bool, is_hermitian::
         own, other = ifelse(IndexI() == IndexJ(), real(own), own), conj(other)
     end
     formula = ifelse(is_upper ? IndexI() <= IndexJ() : IndexI() >= IndexJ(), own, other)
-    return matrix_of(formula, inputs, real(eltype(K)), K.size, K.options; diagonal=K.diagonal, symmetric=eltype(K) <: Real)
+    return matrix_of(formula, inputs, real(eltype(K)), K.size, K.options;
+                     diagonal=K.diagonal, symmetric=eltype(K) <: Real)
 end
 
 # LinearAlgebra's own methods for these would store the matrix.

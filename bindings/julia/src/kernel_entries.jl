@@ -37,7 +37,8 @@ function formula_values(@nospecialize(K::KernelMatrix), reduction::Symbol, i, j)
 end
 
 # A pair that is not listed gives 0, even where the formula is NaN.
-repeat_entries!(entries::Array, counts::Array{Int}) = entries .= ifelse.(counts .== 0, zero(eltype(entries)), entries .* counts)
+repeat_entries!(entries::Array, counts::Array{Int}) =
+    entries .= ifelse.(counts .== 0, zero(eltype(entries)), entries .* counts)
 
 function block(K::KernelMatrix{T}, rows::AbstractVector{Int}, columns::AbstractVector{Int}) where {T}
     K.transposed && return permutedims(block(transpose(K), columns, rows)::Matrix{T})

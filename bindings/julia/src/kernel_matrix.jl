@@ -55,7 +55,8 @@ function kernel_matrix(kernel::Kernel, given_x, given_y, options::Options)
         push!(inputs, value isa Real ? fill(value, input.dim) : value)  # A number stands for every component.
     end
     K = kernel_matrix(recipe.formula, recipe.aliases, inputs, Int[], false, options)
-    is_symmetric = is_named(kernel) && is_same(K.inputs[1], K.inputs[2]) && is_same(ranges_of(K), ranges_of(transpose(K)))
+    is_symmetric = is_named(kernel) && is_same(K.inputs[1], K.inputs[2]) &&
+                   is_same(ranges_of(K), ranges_of(transpose(K)))
     return is_symmetric ? changed(K; symmetric=true) : K
 end
 

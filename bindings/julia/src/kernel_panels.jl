@@ -29,7 +29,8 @@ touches(span::UnitRange{Int}, index::Int) = index == first(span) - 1 || index ==
 
 # The span doubled towards the index. If there is no room for that, it starts afresh from there.
 function extended(span::UnitRange{Int}, index::Int, limit::Int, room::Int)
-    count, start = 2length(span) <= room ? (2length(span), index > last(span) ? first(span) : last(span)) : (room, index)
+    far_end = index > last(span) ? first(span) : last(span)
+    count, start = 2length(span) <= room ? (2length(span), far_end) : (room, index)
     return index > last(span) ? (start:min(start + count - 1, limit)) : (max(start - count + 1, 1):start)
 end
 

@@ -54,12 +54,15 @@ end
 function multiply!(C, K::KernelMatrix, B, α::Number, β::Number)
     @nospecialize
     check_product(C, K, B)
+    B isa Diagonal && return mul!(C, K[:, :], B, α, β)
     B isa Lazy && (B = Matrix(B))
     in_place = iszero(β) && !is_complex_product(K, B) && eltype(C) === product_type(K, B) &&
                (borrowed(C) isa DeviceArray || is_strided(C))
     result = in_place ? product!(C, K, B) : product(K, B)
     diagonal = K.diagonal
-    diagonal isa Vector && borrowed(B) isa DeviceArray && (diagonal = copyto!(similar(B, eltype(diagonal), size(diagonal)), diagonal))
+    if diagonal isa Vector && borrowed(B) isa DeviceArray
+        diagonal = copyto!(similar(B, eltype(diagonal), size(diagonal)), diagonal)
+    end
     diagonal === nothing || (result .+= diagonal .* B)
     in_place && isone(α) && return C
     # Where β is 0, C is not read: it may hold NaN.

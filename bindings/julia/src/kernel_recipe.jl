@@ -10,15 +10,16 @@ struct Recipe
 end
 
 # The kernels that this is made of, from left to right.
-parts(@nospecialize(kernel::Kernel)) =
-    kernel isa CompositeKernel ? append!(parts(kernel.left), kernel.right isa Int ? Kernel[] : parts(kernel.right)) : Kernel[kernel]
+parts(kernel::Kernel) = Kernel[kernel]
+parts(kernel::CompositeKernel) = kernel.right isa Int ? parts(kernel.left) : [parts(kernel.left); parts(kernel.right)]
 
 is_named(@nospecialize(kernel::Kernel)) = all(part -> part isa NamedKernel, parts(kernel))
 
 parameter_length(@nospecialize(value)) = value === nothing ? 0 : length(value)::Int
 
 # `kind` is that of the model that will be fitted, if any. `bounded` names what that fit has bounds for.
-function recipe_of(@nospecialize(kernel::Kernel), dim::Int, kind::Union{String,Nothing}=nothing, bounded::Vector{Symbol}=Symbol[])
+function recipe_of(@nospecialize(kernel::Kernel), dim::Int, kind::Union{String,Nothing}=nothing,
+                   bounded::Vector{Symbol}=Symbol[])
     kernel isa FormulaKernel && return Recipe(formula_recipe(kernel, dim)..., kernel.parameters, [], [], [])
     kernel isa NamedKernel && kernel.name === nothing || return composite_recipe(kernel, dim, kind, bounded)::Recipe
     formula, aliases = Ref{Cstring}(), Ref{Cstring}()
@@ -31,7 +32,8 @@ end
 function formula_recipe(kernel::FormulaKernel, dim::Int)::Tuple{String,String}
     source = kernel.source
     if source isa String
-        declared = String["$(ascii_name(name))=Pm($(max(1, parameter_length(value))))" for (name, value) in kernel.parameters]
+        declared = String["$(ascii_name(name))=Pm($(max(1, parameter_length(value))))"
+                          for (name, value) in kernel.parameters]
         return source, join(["x=Vi($dim)"; "y=Vj($dim)"; declared], ", ")
     end
     found = variables_of([source])
@@ -70,12 +72,13 @@ function create_part(kernel::NamedKernel)
     label = kernel.label === nothing ? C_NULL : ascii_name(kernel.label)
     columns, order = kernel.coordinates .- 1, something(kernel.order, DEFAULT)
     scale_dim = kernel.per_coordinate === nothing ? DEFAULT : kernel.per_coordinate ? 0 : 1
-    return @result kr_covariance_create(kernel.name::Cstring, label::Cstring, columns::Ptr{Int64}, length(columns)::Int64,
-                                        scale_dim::Int64, order::Float64)::Ptr{Cvoid}
+    return @result kr_covariance_create(kernel.name::Cstring, label::Cstring, columns::Ptr{Int64},
+                                        length(columns)::Int64, scale_dim::Int64, order::Float64)::Ptr{Cvoid}
 end
 
 # Without a dimension, this only checks the kernel.
-function composite_recipe(@nospecialize(kernel::Kernel), dim::Union{Int,Nothing}, kind::Union{String,Nothing}, bounded::Vector{Symbol})
+function composite_recipe(@nospecialize(kernel::Kernel), dim::Union{Int,Nothing}, kind::Union{String,Nothing},
+                          bounded::Vector{Symbol})
     made = Covariances([], 0)
     try
         whole = add_covariance!(made, kernel)
@@ -87,7 +90,8 @@ function composite_recipe(@nospecialize(kernel::Kernel), dim::Union{Int,Nothing}
     end
 end
 
-function write_composite(whole::Ptr{Cvoid}, kernels::Vector{Kernel}, dim::Int, kind::Union{String,Nothing}, bounded::Vector{Symbol})
+function write_composite(whole::Ptr{Cvoid}, kernels::Vector{Kernel}, dim::Int, kind::Union{String,Nothing},
+                         bounded::Vector{Symbol})
     parameters, fixed, bounds, formulas = Parameters(), Symbol[], Parameters(), Pair{String,FormulaKernel}[]
     for (n, part) in enumerate(kernels)
         prefix = julia_names(unsafe_string(@result kr_covariance_prefix(whole::Ptr{Cvoid}, (n - 1)::Int64)::Cstring))
@@ -103,14 +107,19 @@ function write_composite(whole::Ptr{Cvoid}, kernels::Vector{Kernel}, dim::Int, k
         end
     end
     # A variance that has bounds is one that the user expects.
-    listed = [parameters; [name => nothing for name in setdiff([bounded; kind == "gp" ? first.(bounds) : Symbol[]], first.(parameters))]]
-    names, lengths = String[ascii_name(name) for (name, _) in listed], Int64[parameter_length(value) for (_, value) in listed]
+    listed = copy(parameters)
+    for name in (kind == "gp" ? append!(Symbol[name for (name, _) in bounds], bounded) : Symbol[])
+        any(known -> first(known) === name, listed) || push!(listed, name => nothing)
+    end
+    names = String[ascii_name(name) for (name, _) in listed]
+    lengths = Int64[parameter_length(value) for (_, value) in listed]
     formula, aliases = Ref{Cstring}(), Ref{Cstring}()
     @call kr_covariance_text(whole::Ptr{Cvoid}, text_or_null(kind)::Cstring, dim::Int64, names::Ptr{Cstring},
                              lengths::Ptr{Int64}, length(names)::Int64, formula::Ref{Cstring}, aliases::Ref{Cstring})
     texts = take_text(formula[]), take_text(aliases[])
-    named = Symbol[name for (name, _) in listed if name !== :noise && !any(f -> startswith(String(name), first(f)), formulas)]
-    return Recipe((isempty(formulas) ? texts : with_formulas(texts..., formulas, dim))..., parameters, fixed, bounds, named)
+    isempty(formulas) || (texts = with_formulas(texts..., formulas, dim))
+    named = Symbol[name for (name, _) in listed if !any(f -> startswith(String(name), first(f)), formulas)]
+    return Recipe(texts..., parameters, fixed, bounds, named)
 end
 
 variable(input::Input, prefix::String="") = variable(Symbol(prefix, input.name), input.category, input.dim)
@@ -122,9 +131,11 @@ function with_formulas(formula::String, aliases::String, formulas::Vector{Pair{S
     for (prefix, part) in formulas
         text, own_aliases = formula_recipe(part, dim)
         own = cached_plan(text, own_aliases).inputs
-        own[1].dim == dim || throw(DimensionMismatch("$part takes points of dimension $(own[1].dim), but they have $dim"))
+        own[1].dim == dim ||
+            throw(DimensionMismatch("$part takes points of dimension $(own[1].dim), but they have $dim"))
         place = something(findfirst(input -> input.name === Symbol(prefix, :variance), inputs))
-        arguments[place] = substituted(text, own, append!(arguments[1:2], [variable(input, prefix) for input in own[3:end]]))
+        renamed = Formula[variable(input, prefix) for input in own[3:end]]
+        arguments[place] = substituted(text, own, append!(arguments[1:2], renamed))
     end
     whole = substituted(formula, inputs, arguments)
     return write_recipe(whole, variables_of([whole]), nothing)[1:2]
@@ -150,7 +161,8 @@ end
 function required_values(recipe::Recipe)
     values = parameter_values(recipe)
     missed = findfirst(isnothing, values)
-    missed === nothing || throw(ArgumentError("the kernel needs a value for $(parameter_names(plan_of(recipe))[missed])"))
+    missed === nothing ||
+        throw(ArgumentError("the kernel needs a value for $(parameter_names(plan_of(recipe))[missed])"))
     return values
 end
 
@@ -158,7 +170,8 @@ end
 function point_array(@nospecialize(given), name::String, dim::Int=1)
     x = as_array(given, name, dim)
     x isa Union{AbstractArray,DeviceArray} && 1 <= ndims(x) <= 2 ||
-        throw(ArgumentError("$name must be a matrix with a point in each column, or a vector of points, not a $(typeof(given))"))
+        throw(ArgumentError("$name must be a matrix with a point in each column, or a vector of points, " *
+                            "not a $(typeof(given))"))
     return x
 end
 

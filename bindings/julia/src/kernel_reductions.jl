@@ -5,13 +5,15 @@ function reduce_entries(@nospecialize(K::KernelMatrix), reduction::Symbol, axis:
     formula, values = scaled_formula(K)
     plan = cached_plan(formula, K.aliases, reduction, (axis == 2) != K.transposed ? :j : :i)
     count, T = K.size[3-axis], eltype(K)
-    arrays = plan.output_count == 1 ? Any[Vector{T}(undef, count)] : Any[Vector{T}(undef, count), Vector{Int64}(undef, count)]
-    run_plan(plan.handle, input_views(plan, values, T), View[as_points(view_in_place(a)) for a in arrays], copy(K.options))
+    arrays = Any[Vector{E}(undef, count) for E in (T, Int64)[1:plan.output_count]]
+    outputs = View[as_points(view_in_place(array)) for array in arrays]
+    run_plan(plan.handle, input_views(plan, values, T), outputs, copy(K.options))
     return arrays
 end
 
 # The matrix whose formula alone gives f of each entry.
-flattened(@nospecialize(f), @nospecialize(K::KernelMatrix)) = f === identity && K.diagonal === nothing ? K : mapped(f, K)
+flattened(@nospecialize(f), @nospecialize(K::KernelMatrix)) =
+    f === identity && K.diagonal === nothing ? K : mapped(f, K)
 
 along(values::Vector, axis::Int) = axis == 1 ? reshape(values, 1, :) : reshape(values, :, 1)
 
@@ -23,6 +25,7 @@ end
 
 const Transform = Union{typeof(identity),typeof(abs),typeof(abs2)}
 const Addition = Union{typeof(+),typeof(Base.add_sum)}
+const Extreme = Union{typeof(max),typeof(min)}
 
 function partly_reduced(f, op, K::KernelMatrix, dims)
     @nospecialize
@@ -33,7 +36,7 @@ function partly_reduced(f, op, K::KernelMatrix, dims)
     return along(only(reduce_entries(flattened(f, K), op === max ? :Max : op === min ? :Min : :Sum, axis)), axis)
 end
 
-function Base.mapreduce(f::Transform, op::Union{Addition,typeof(max),typeof(min)}, A::Lazy{T}; dims=:, keywords...) where {T}
+function Base.mapreduce(f::Transform, op::Union{Addition,Extreme}, A::Lazy{T}; dims=:, keywords...) where {T}
     partial = partly_reduced(f, op, lazy(A), dims)::Union{Matrix{f === identity ? T : real(T)},Nothing}
     partial === nothing && return @invoke mapreduce(f::Any, op::Any, A::AbstractArray; dims, keywords...)
     return reduce(op, partial; dims, keywords...)
@@ -46,7 +49,8 @@ for (find, reduction) in ((:findmin, :Min_ArgMin), (:findmax, :Max_ArgMax))
         K = lazy(A)
         axis = dims isa Union{Integer,Colon} ? reduced_axis(K, dims, false) : 0
         axis == 0 && return @invoke $find(A::AbstractArray; dims)
-        values::Vector{T}, indices::Vector{Int64} = reduce_entries(flattened(identity, K), $(QuoteNode(reduction)), axis)
+        values::Vector{T}, indices::Vector{Int64} =
+            reduce_entries(flattened(identity, K), $(QuoteNode(reduction)), axis)
         places = [axis == 1 ? CartesianIndex(index, n) : CartesianIndex(n, index) for (n, index) in enumerate(indices)]
         dims === (:) || return along(values, axis), along(places, axis)
         value, column = $find(values)
@@ -59,7 +63,8 @@ function LinearAlgebra.norm(A::Lazy{T}, p::Real=2) where {T}
     p == Inf && return maximum(abs, A; init=zero(real(T)))
     squares = p == 2 ? sum(abs2, A) : real(T)(NaN)
     # LinearAlgebra's method scales the entries, so that their squares stay in range.
-    return sqrt(floatmin(squares)) < squares < Inf ? sqrt(squares) : @invoke LinearAlgebra.norm(A::AbstractArray, p::Real)
+    sqrt(floatmin(squares)) < squares < Inf && return sqrt(squares)
+    return @invoke LinearAlgebra.norm(A::AbstractArray, p::Real)
 end
 
 function LinearAlgebra.opnorm(A::Lazy{T}, p::Real=2) where {T}

@@ -26,7 +26,8 @@ const LANGUAGE_JULIA = Int32(2)
 
 function take_error(number::Int32, error::Ptr{Cvoid})
     names = text_or_null(get(task_local_storage(), :kreduce_names, nothing))  # ours for the arguments of this call
-    message = unsafe_string(@ccall library.kr_error_reword(error::Ptr{Cvoid}, LANGUAGE_JULIA::Int32, names::Cstring)::Cstring)
+    message = unsafe_string(@ccall library.kr_error_reword(error::Ptr{Cvoid}, LANGUAGE_JULIA::Int32,
+                                                           names::Cstring)::Cstring)
     @ccall library.kr_error_free(error::Ptr{Cvoid})::Cvoid
     status = get(STATUSES, number, :unknown)
     status === :formula || (message = julia_names(message))  # That one points at a place in its text.

@@ -73,6 +73,7 @@ function model_of(handle::Handle{SavedModel}, @nospecialize(report::Union{NamedT
     return type{Array{T,targets == 1 ? 1 : 2}}(handle, report)
 end
 
+kind_of(@nospecialize(model::Model)) = nameof(supertype(typeof(model)))
 handle_of(@nospecialize(model::Model)) = model.handle::Handle{SavedModel}
 
 # The model's kind, and its arrays by name, which live as long as the handle.
@@ -165,7 +166,8 @@ end
 """
     Kernel(model; target=1)
 
-The kernel of a fitted model, as a formula with the values that were found for this target.
+The kernel of a fitted model, as a formula with the values that were found for this target. A model
+with the array `"point_mean"` applies it to the points less that.
 """
 function Kernel(@nospecialize(model::Model); target::Integer=1)
     handle, pointer = handle_of(model), Ref(C_NULL)
@@ -174,7 +176,8 @@ function Kernel(@nospecialize(model::Model); target::Integer=1)
         @call kr_model_describe(handle::Ptr{Cvoid}, C_NULL::Ptr{Cvoid}, pointer::Ref{Ptr{Cvoid}}, C_NULL::Ptr{Cvoid})
         Plan(Handle(save(SavedPlan, pointer[])))
     end
-    formula = substituted(formula_of(plan), plan.inputs, Union{Formula,Nothing}[variable(input) for input in plan.inputs])
+    arguments = Union{Formula,Nothing}[variable(input) for input in plan.inputs]
+    formula = substituted(formula_of(plan), plan.inputs, arguments)
     values = Parameters()
     for input in plan.inputs[3:end]
         found = estimate(model, "parameter.$(input.name)")
@@ -187,7 +190,7 @@ Base.write(io::IO, @nospecialize(model::Model)) = write(io, handle_of(model).sav
 
 function Base.read(io::IO, type::Type{<:Model})
     model = model_of(Handle{SavedModel}(restore(SavedModel(read(io)))), nothing)
-    model isa type || throw(KReduceError(:format, "the saved model is a $(nameof(supertype(typeof(model)))), not a $(nameof(type))"))
+    model isa type || throw(KReduceError(:format, "the saved model is a $(kind_of(model)), not a $(nameof(type))"))
     return model::type
 end
 
@@ -195,5 +198,5 @@ function Base.show(io::IO, model::Model)
     (; dim, count) = model_sizes(handle_of(model))
     settings = join((", $name=$(sprint(show, value; context=(:compact => true, :limit => true)))"
                      for (name, value) in pairs(parameters(model))))
-    print(io, nameof(supertype(typeof(model))), "(", count, " points in ", dim, "-D", settings, ")")
+    print(io, kind_of(model), "(", count, " points in ", dim, "-D", settings, ")")
 end

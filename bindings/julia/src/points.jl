@@ -53,7 +53,8 @@ function real_array(@nospecialize(given), input::Input, is_complex::Bool)
     (count == input.dim || input.category === :pair) && return parts
     is_complex && throw(DimensionMismatch("$name has $(count ÷ 2) components, but is declared with $(input.dim ÷ 2)"))
     throw(DimensionMismatch("$name is complex, so its real and imaginary parts are $count components, " *
-                            "but it is declared with $(input.dim)"))
+                            "but it is declared with $(input.dim). Declare it with $count, and pass complex=true for " *
+                            "a complex result. In a symbolic formula, give the variable complex=true"))
 end
 
 refuse_complex_on_gpu() =

@@ -73,7 +73,8 @@ function samples(rng::AbstractRNG, model::GaussianProcess, x, count::Union{Int,N
     something(count, 1) >= 0 || throw(ArgumentError("the number of samples cannot be $count"))
     handle, (points, T, targets) = handle_of(model), queries(model, x)
     drawn = prediction_array(T, [targets, last(points.size), something(count, ())...], 1, [1, 2], points)
-    view = View(drawn.owner, drawn.data, drawn.gpu, T, [something(count, 1); drawn.size], [prod(drawn.size); drawn.strides])
+    view = View(drawn.owner, drawn.data, drawn.gpu, T, [something(count, 1); drawn.size],
+                [prod(drawn.size); drawn.strides])
     report = reported(seeded!(options, rng)) do pointer, report
         @call kr_model_sample(handle::Ptr{Cvoid}, points::Ptr{Buffer}, view::Ptr{Buffer}, pointer::Ptr{Cvoid},
                               report::Ref{Ptr{Cvoid}})
@@ -92,4 +93,5 @@ Base.rand(rng::AbstractRNG, model::GaussianProcess, x::Points, count::Integer; o
     samples(rng, model, x, Int(count), solver_options(options))::array_type(prediction_type(model), typeof(x), 1)
 Base.rand(rng::AbstractRNG, model::GaussianProcess, x::Points; options...) =
     samples(rng, model, x, nothing, solver_options(options))::array_type(prediction_type(model), typeof(x), 0)
-Base.rand(model::GaussianProcess, x::Points, count::Integer...; options...) = rand(default_rng(), model, x, count...; options...)
+Base.rand(model::GaussianProcess, x::Points, count::Integer...; options...) =
+    rand(default_rng(), model, x, count...; options...)

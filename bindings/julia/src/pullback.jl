@@ -24,7 +24,7 @@ function gradients_at(plan::Plan, given::Vector{Any}, result, cotangent, options
     positions = Int[n for n in eachindex(given) if has_derivative(plan.inputs[n], given[n])]
     count = max(1, length(plan.gradients))
     cotangents = result isa Tuple && cotangent !== nothing ? Any[cotangent[n] for n in 1:count] : Any[cotangent]
-    (isempty(positions) || all(isnothing, cotangents)) && return Tuple(gradients)
+    (isempty(positions) || eltype(result) <: Integer || all(isnothing, cotangents)) && return Tuple(gradients)
     filled = Any[cotangents[n] === nothing ? zero_like(result[n]) : cotangents[n] for n in 1:count]
     saved = saves_results(plan) && isempty(plan.gradients) && result isa Tuple ? Any[result[2:end]...] : Any[]
     found = evaluate(reverse_derivative(plan, positions), Any[given..., saved..., filled...], options)

@@ -46,11 +46,12 @@ function value_types(categories::Vector{Symbol}, traits::Vector{Traits})
     data, others = floats_of((:Vi, :Vj, :Vij, :pair)), floats_of((:Pm, :Table))
     deciding = isempty(data) ? others : data
     (isempty(deciding) || Float64 in deciding) && return DataType[Float64]
-    is_half = !isempty(data) && all(==(Float16), data) && all(in((Float16, Float32, Float64)), others) && !(:Table in categories)
-    is_half || Float32 in data || all(==(Float32), deciding) || return DataType[]
+    all_halves = !isempty(data) && all(==(Float16), data) &&
+                 all(in((Float16, Float32, Float64)), others) && !(:Table in categories)
+    all_halves || Float32 in data || all(==(Float32), deciding) || return DataType[]
     fits(category, each) = !(category in (:Vi, :Vj, :Vij, :pair)) ||
                            each.is_array && real(each.number) <: Union{AbstractFloat,SmallInteger}
-    narrow = is_half ? Float16 : Float32
+    narrow = all_halves ? Float16 : Float32
     return all(fits(pair...) for pair in zip(categories, traits)) ? DataType[narrow] : DataType[narrow, Float64]
 end
 
@@ -65,12 +66,14 @@ function gradient_type(T::DataType, @nospecialize(A), traits::Traits)
     return P <: AbstractVector ? Vector{Vector{E}} : isconcretetype(P) ? Vector{NTuple{fieldcount(P),E}} : Any
 end
 
-function results_type(T::DataType, @nospecialize(outputs::Tuple), types::Vector{Any}, traits::Vector{Traits}, batch::Int)
+function results_type(T::DataType, @nospecialize(outputs::Tuple), types::Vector{Any}, traits::Vector{Traits},
+                      batch::Int)
     if outputs[1] === :pairs
         return PairList{Array{Int64,1 + batch},Vector{Int64},outputs[2] == 0 ? Nothing : Array{T,outputs[2]}}
     end
     found = Any[kind === :gradient ? gradient_type(T, types[n], traits[n]) :
-                Array{kind === :indices ? Int64 : kind === :complex ? Complex{T} : T,n + batch} for (kind, n) in outputs]
+                Array{kind === :indices ? Int64 : kind === :complex ? Complex{T} : T,n + batch}
+                for (kind, n) in outputs]
     return length(found) == 1 ? found[1] : Tuple{found...}
 end
 

@@ -17,7 +17,8 @@ function Serialization.deserialize(stream::AbstractSerializer, ::Type{KernelMatr
 end
 
 # These types are abstract now, so only that release wrote objects of them.
-Serialization.deserialize(stream::AbstractSerializer, ::Type{Reduction}) = Reduction(Plan(first(next_fields(stream, 4))))
+Serialization.deserialize(stream::AbstractSerializer, ::Type{Reduction}) =
+    Reduction(Plan(first(next_fields(stream, 4))))
 
 for M in (GaussianProcess, NystromRidge)
     @eval Serialization.deserialize(stream::AbstractSerializer, ::Type{$M}) = model_of(next_fields(stream, 2)...)

@@ -76,7 +76,8 @@ the inputs holds `y`. `alpha` is a number, or has one entry for each point.
 """
 function solve(op::Reduction, inputs...; unknown::VariableKey, alpha=nothing, start=nothing, options...)
     @nospecialize
-    return warn_if_short(solve_plan(plan_of(op), Any[inputs...], unknown, alpha, start, solver_options(options)), "solve")
+    result = solve_plan(plan_of(op), Any[inputs...], unknown, alpha, start, solver_options(options))
+    return warn_if_short(result, "solve")
 end
 
 # What is shaped like the unknown, such as a first guess.
@@ -84,6 +85,8 @@ function unknown_view(plan::Plan, position::Int, @nospecialize(value), T::DataTy
     input = merge(plan.inputs[position], (; name=Symbol(name)))
     return as_points(input_view(real_array(value, input, position in plan.complex_inputs), T, name))
 end
+
+as_complex(@nospecialize(value)) = is_point_list(value) ? map(as_complex, value) : complex.(value)
 
 function solve_plan(plan::Plan, given::Vector{Any}, unknown::VariableKey, alpha, start, options::Options)
     @nospecialize
@@ -93,7 +96,7 @@ function solve_plan(plan::Plan, given::Vector{Any}, unknown::VariableKey, alpha,
     solution = new_output(retyped(inputs[position], T), values[position])
     guess = start === nothing ? C_NULL : unknown_view(plan, position, start, T, "start")
     report = run_solver(plan, inputs, position, solution, alpha, guess, options)
-    like = position in plan.complex_inputs && !holds_complex(given[position]) ? complex.(given[position]) : given[position]
+    like = position in plan.complex_inputs ? as_complex(given[position]) : given[position]
     return (; solution=shaped_like(solution.owner, like), report...)
 end
 
@@ -124,7 +127,8 @@ function converged(@nospecialize(result::NamedTuple))
     return result.solution
 end
 
-converged_solution(@nospecialize(K::KernelMatrix), @nospecialize(y)) = converged(solve_matrix(K, y, nothing, copy(K.options)))
+converged_solution(@nospecialize(K::KernelMatrix), @nospecialize(y)) =
+    converged(solve_matrix(K, y, nothing, copy(K.options)))
 
 # Integers beside Float32 may need Float64.
 Base.@assume_effects :foldable function solution_type(T::DataType, Y::DataType)
@@ -140,7 +144,8 @@ for A in (:(KernelMatrix{T}), :(Mirrored{T})), Y in (AbstractVector, AbstractMat
 end
 
 function LinearAlgebra.ldiv!(x::Union{AbstractVecOrMat,DeviceArray}, A::Lazy, y::Union{AbstractVecOrMat,DeviceArray})
-    size(x) == size(y) || throw(DimensionMismatch("the solution has size $(size(y)), but its destination has size $(size(x))"))
+    size(x) == size(y) ||
+        throw(DimensionMismatch("the solution has size $(size(y)), but its destination has size $(size(x))"))
     return copyto!(x, A \ y)
 end
 

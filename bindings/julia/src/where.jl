@@ -56,7 +56,8 @@ end
 
 # `handle` is that of `plan`, or of a bound one. `deciding` has a view for each input of `plan`.
 function list_pairs(plan::Plan, handle::Handle, inputs::Vector{View}, deciding::Vector{View}, options::Options)
-    ranges, made, columns = take_ranges!(options), Allocations(output_layouts(plan, deciding), Any[], nothing), Ref{Int64}()
+    ranges, columns = take_ranges!(options), Ref{Int64}()
+    made = Allocations(output_layouts(plan, deciding), Any[], nothing)
     callback = @cfunction(allocate_lists, Int32, (Ptr{Buffer}, Int64, Ptr{Cvoid}))
     try
         with_options(options) do pointer

@@ -63,6 +63,7 @@ end
     (_, indices), back = KReduce.pullback(nearest, x, y, zeros(Int, N))
     in_x, _, in_n = back((ones(1, M), nothing))
     @test in_x ≈ 2 * (x - y[:, vec(indices)]) && in_n === nothing
+    @test KReduce.pullback(Reduction("SqDist(x, y)", POINTS, :ArgMin), x, y)[2](ones(1, M)) === (nothing, nothing)
 end
 
 @testset "saved results give the same derivatives" begin

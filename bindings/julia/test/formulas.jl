@@ -48,7 +48,7 @@ end
     @test agree(Reduction(doubled + deep + Y, (X, Y))(x, zeros(3, 1)), 2x)
 end
 
-@testset "a formula that release 0.1.0 serialised" begin
+VERSION >= v"1.12" && @testset "a formula that release 0.1.0 serialised" begin
     saved = deserialize(joinpath(@__DIR__, "formula-0.1.0.jls"))
     @test repr(saved) == "Minimum(((-2.5) * Gather(x, [3], [2,-1])), (1/0))"
     @test agree(Reduction(saved, (X,))(x), -2.5x[[3, 2, 1], :])

@@ -11,7 +11,8 @@
     end
 end
 
-@testset "objects that release 0.1.0 serialised" begin
+# Julia 1.12 wrote the file, and earlier releases cannot read its streams.
+VERSION >= v"1.12" && @testset "objects that release 0.1.0 serialised" begin
     old = (; deserialize(joinpath(@__DIR__, "objects-0.1.0.jls"))...)
     squares, points = squared_distances(old.x, old.x), (old.x, old.x)
     @test vec(old.op(points..., old.y)) ≈ squares * old.y ≈ old.gradient(points..., old.y, old.y)
