@@ -1,6 +1,6 @@
-# Optimal transport from a ring to a spiral by Sinkhorn's algorithm, with kreduce and with plain Julia.
-# Usage: julia --threads=auto sinkhorn.jl [points=5000 [iterations=30]]
-using KReduce, Printf, Random
+# Optimal transport from a disc to three dots by Sinkhorn's algorithm, with kreduce and with plain Julia.
+# Usage: julia --threads=auto sinkhorn.jl [points=5000 [iterations=30 [picture.svg]]]
+using KReduce, Printf
 
 const X, Y, H, ε = Vi(:x, 2), Vj(:y, 2), Vj(:h), Pm(:ε)
 const exponent = (H - sqdist(X, Y) / 2) / ε
@@ -42,15 +42,30 @@ function sinkhorn(softmin, x, y, blur, iterations)
     return f, g
 end
 
-function curve(radius, turns, count, random)
-    t = rand(random, count)
-    points = radius.(t') .* [cospi.(2turns * t'); sinpi.(2turns * t')]
-    return Float32.(points + 0.02 * randn(random, 2, count))
+# Points that fill a disc evenly, as a sunflower's seeds do.
+disc(centre, radius, count) = stack(Float32.(reim(centre + radius * sqrt(k / count) * cis(2.39996k))) for k in 1:count)
+
+# The points at four stages of their way, each in the colour of where it started.
+function draw(path, x, moves)
+    hue_of(i) = 15 * mod(floor(Int, atand(x[2, i], x[1, i]) / 15), 24)
+    open(path, "w") do file
+        println(file, """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1920 480" width="800" """,
+                """stroke-width="8" stroke-linecap="round">""")
+        for hue in 0:15:345
+            print(file, """<path stroke="hsl($hue, 70%, 50%)" d=\"""")
+            for stage in 0:3, i in filter(i -> hue_of(i) == hue, axes(x, 2))
+                across, up = 210 * (x[:, i] + stage / 3 * moves[:, i])
+                @printf(file, "M%.0f %.0fh0", 240 + 480stage + across, 240 - up)
+            end
+            println(file, "\"/>")
+        end
+        println(file, "</svg>")
+    end
 end
 
-function main(count=5000, iterations=30, blur=0.05)
-    random = Xoshiro(0)
-    x, y = curve(t -> 1.0, 1, count, random), curve(t -> 0.8t, 2, count + count ÷ 5, random)
+function main(count=5000, iterations=30, picture=nothing; blur=0.05)
+    x = disc(0, 1, count)
+    y = reduce(hcat, [disc(0.6im * cispi(2k / 3), 0.4, 2count ÷ 5) for k in 1:3])
     println("$(size(x, 2)) × $(size(y, 2)) points, $iterations iterations, $(Threads.nthreads()) threads")
 
     results = map(("kreduce" => kreduce_softmin, "plain Julia" => plain_softmin)) do (name, softmin)
@@ -64,7 +79,8 @@ function main(count=5000, iterations=30, blur=0.05)
     @printf("speed-up     %.1fx\n", results[2].seconds / results[1].seconds)
 
     moves = destination(x, y, results[1].g, blur^2) - x
-    @printf("a point of the ring moves %.3f on average\n", sum(sqrt, sum(abs2, moves; dims=1)) / count)
+    @printf("a point of the disc moves %.3f on average\n", sum(sqrt, sum(abs2, moves; dims=1)) / count)
+    picture === nothing || draw(picture, x, moves)
 end
 
-main(parse.(Int, ARGS)...)
+main(parse.(Int, ARGS[1:min(2, end)])..., ARGS[3:end]...)
