@@ -23,8 +23,7 @@ Costs::Costs(const Pieces& pieces, Dtype dtype, const Call& call, double accurac
       weights_(static_cast<double>(pieces.weight_count())),
       invariant_(pieces.invariant),
       single_(accuracy >= 1e-5),
-      usual_order_(
-          static_cast<int>(std::max(std::ceil(0.9 - std::log10(accuracy)), 2.0))) {
+      usual_order_(static_cast<int>(std::max(std::ceil(0.9 - std::log10(accuracy)), 2.0))) {
   const auto gpus =
       static_cast<double>(std::ssize(call.devices) - std::ranges::count(call.devices, kCpu));
   const double speed = gpus == 0 || call.options.prune_always ? 1 : kGpuSpeed * gpus;

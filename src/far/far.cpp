@@ -26,7 +26,8 @@ const Analysis& analysis_of(const CompiledStatement& compiled, const Analyses& a
 
 double likely_cycles(const Costs& costs, const Pieces& pieces, double rows, double columns) {
   return costs.overhead(rows, columns) +
-         costs.per_point(static_cast<int>(pieces.separation.row_point.size())) * std::sqrt(rows * columns);
+         costs.per_point(static_cast<int>(pieces.separation.row_point.size())) *
+             std::sqrt(rows * columns);
 }
 
 Job element_of(const Job& job, const BatchIndex& index) {
@@ -97,7 +98,8 @@ class FarExecution final : public Execution {
         if (request_.fixed != nullptr) {
           sum_fixed(problem, *request_.fixed);
         } else {
-          worst = std::max(worst, sum_to_accuracy(problem, request_.totalled, request_.kept, element));
+          worst =
+              std::max(worst, sum_to_accuracy(problem, request_.totalled, request_.kept, element));
         }
         call.progress.advance(problem.share_left);
         pairs += problem.pairs_evaluated;
@@ -131,11 +133,12 @@ class FarExecution final : public Execution {
 std::unique_ptr<Execution> prepare(Request request, const Job& job, Call& call,
                                    std::unique_ptr<Execution> exact) {
   const Options& options = call.options;
-  const bool is_wanted = request.fixed != nullptr ? job.batch.count() == 1 : options.accuracy >= finest_accuracy(job.dtype);
+  const bool is_wanted = request.fixed != nullptr ? job.batch.count() == 1
+                                                  : options.accuracy >= finest_accuracy(job.dtype);
   // The host makes the plan, so it has to wait for the data.
-  if (!is_wanted || call.blocking == Blocking::Never ||
-      job.pattern != nullptr || job.is_empty() || job.columns == 0 || job.gives_state() ||
-      job.earlier_state() != nullptr || job.outputs.size() > 1 ||
+  if (!is_wanted || call.blocking == Blocking::Never || job.pattern != nullptr || job.is_empty() ||
+      job.columns == 0 || job.gives_state() || job.earlier_state() != nullptr ||
+      job.outputs.size() > 1 ||
       std::max(job.rows, job.columns) > std::numeric_limits<int32_t>::max()) {
     return exact;
   }
@@ -146,7 +149,8 @@ std::unique_ptr<Execution> prepare(Request request, const Job& job, Call& call,
     const auto rows = static_cast<double>(job.rows);
     const auto columns = static_cast<double>(job.columns);
     // A small job pays more for each point. Without invariance, only a plan can tell the cost.
-    const double least = pieces->invariant ? 2.5 * likely_cycles(costs, *pieces, rows, columns) : 3 * costs.overhead(rows, columns);
+    const double least = pieces->invariant ? 2.5 * likely_cycles(costs, *pieces, rows, columns)
+                                           : 3 * costs.overhead(rows, columns);
     if (costs.near(rows, columns) < least) return exact;
   }
   return std::make_unique<FarExecution>(std::move(request), *pieces, job, std::move(exact));

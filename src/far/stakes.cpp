@@ -35,8 +35,8 @@ double norm_of(std::span<const double> values) {
   return largest * std::sqrt(squares);
 }
 
-Stakes::Stakes(Problem& problem, const Side& rows, std::span<const Label> row_labels, const Side& columns,
-               std::span<const Label> column_labels) {
+Stakes::Stakes(Problem& problem, const Side& rows, std::span<const Label> row_labels,
+               const Side& columns, std::span<const Label> column_labels) {
   const int64_t count = std::ssize(row_labels);
   problem.room.take(kRealBytes * (count * (std::ssize(problem.pieces.separation.factors) + 1) +
                                   std::ssize(column_labels) * problem.pieces.weight_count()));

@@ -18,7 +18,8 @@ double norm_of(std::span<const double> values);
 
 class Stakes {
  public:
-  Stakes(Problem& problem, const Side& rows, std::span<const Label> row_labels, const Side& columns, std::span<const Label> column_labels);
+  Stakes(Problem& problem, const Side& rows, std::span<const Label> row_labels, const Side& columns,
+         std::span<const Label> column_labels);
 
   // Takes the size that each component's error is measured against.
   void set_norms(const Separation& separation, std::span<const double> norms);

@@ -60,16 +60,21 @@ std::unique_ptr<Execution> with_far_field(const CompiledStep& compiled, const Jo
   std::optional<std::vector<bool>> totalled = totalled_components(compiled.program, compiled.step);
   if (!totalled || may_sum_batch(compiled.program, job, *totalled)) return exact;
   far::Request request{compiled.compiled, compiled.far_analyses, std::move(*totalled),
-                       kept != nullptr ? &kept->far_plans : nullptr, kept != nullptr ? kept->fixed_sum : nullptr};
+                       kept != nullptr ? &kept->far_plans : nullptr,
+                       kept != nullptr ? kept->fixed_sum : nullptr};
   return far::prepare(std::move(request), job, call, std::move(exact));
 }
 
-double far_share(const Plan& plan, int64_t rows, int64_t columns, const Options& options, double accuracy) {
+double far_share(const Plan& plan, int64_t rows, int64_t columns, const Options& options,
+                 double accuracy) {
   if (plan.steps().size() != 1) return HUGE_VAL;
   const CompiledStep& compiled = *plan.steps()[0];
-  if (compiled.step.domain != Domain::Pairs || !compiled.step.fold.sums_unshifted()) return HUGE_VAL;
+  if (compiled.step.domain != Domain::Pairs || !compiled.step.fold.sums_unshifted())
+    return HUGE_VAL;
   Progress progress(nullptr, nullptr);
-  return far::likely_share(compiled.compiled, compiled.far_analyses, static_cast<double>(rows), static_cast<double>(columns), Call(options, progress, options.devices), accuracy);
+  return far::likely_share(compiled.compiled, compiled.far_analyses, static_cast<double>(rows),
+                           static_cast<double>(columns), Call(options, progress, options.devices),
+                           accuracy);
 }
 
 std::string explain_far_field(const CompiledStep& compiled, Dtype dtype, const Options& options) {

@@ -17,7 +17,8 @@ std::unique_ptr<Execution> with_far_field(const CompiledStep& compiled, const Jo
 
 // What the far field is likely to leave of the cost of a plan that is one sum over these pairs. It
 // is infinite for any other plan, and where the far field does not apply.
-double far_share(const Plan& plan, int64_t rows, int64_t columns, const Options& options, double accuracy);
+double far_share(const Plan& plan, int64_t rows, int64_t columns, const Options& options,
+                 double accuracy);
 
 std::string explain_far_field(const CompiledStep& compiled, Dtype dtype, const Options& options);
 

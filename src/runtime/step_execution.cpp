@@ -205,7 +205,8 @@ StepExecution::StepExecution(const CompiledStep& compiled, const StepArguments& 
   };
   const mask::Analysis* masks = masks_for(compiled, job_, call);
   execution_ = masks != nullptr ? mask::prepare(*masks, job_, call, others) : others(job_, call);
-  if (call.options.accuracy > 0 || (arguments.kept != nullptr && arguments.kept->fixed_sum != nullptr)) {
+  if (call.options.accuracy > 0 ||
+      (arguments.kept != nullptr && arguments.kept->fixed_sum != nullptr)) {
     execution_ = with_far_field(compiled, job_, call, arguments.kept, std::move(execution_));
   }
 }

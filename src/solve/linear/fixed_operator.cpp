@@ -21,7 +21,8 @@ void FixedOperator::allow(double error, double pruned_error, double norm) {
     allowed_ = error;
   }
   // What is under a quarter of the last bit of a sum is lost in its rounding.
-  prune_tolerance_ = pruned_share_ && norm > 0 ? std::max(pruned_error / norm, epsilon_of(Dtype::Float64) / 4) : 0;
+  prune_tolerance_ =
+      pruned_share_ && norm > 0 ? std::max(pruned_error / norm, epsilon_of(Dtype::Float64) / 4) : 0;
   pruned_error_ = prune_tolerance_ > 0 ? pruned_error : 0;
 }
 
@@ -45,10 +46,12 @@ void FixedOperator::multiply(Columns v, int64_t coupling, FunctionRef<void()> ru
   sum_.measures = measures;
   sum_.allowed.clear();
   for (const double norm : norms) {
-    sum_.allowed.insert(sum_.allowed.end(), coupling, allowed_ * norm / std::sqrt(static_cast<double>(coupling)));
+    sum_.allowed.insert(sum_.allowed.end(), coupling,
+                        allowed_ * norm / std::sqrt(static_cast<double>(coupling)));
   }
   {
-    const SolverCall::Inexact inexact(call_, {.prune_tolerance = prune_tolerance_, .fixed_sum = is_far ? &sum_ : nullptr});
+    const SolverCall::Inexact inexact(
+        call_, {.prune_tolerance = prune_tolerance_, .fixed_sum = is_far ? &sum_ : nullptr});
     run();
   }
   if (!uses_far_field()) {
@@ -58,7 +61,8 @@ void FixedOperator::multiply(Columns v, int64_t coupling, FunctionRef<void()> ru
     return;
   }
   if (!reserved_ && !plans && call_.memory.has_budget()) {
-    reserved_ = call_.memory.allocate(std::min(bytes_of_kept(*sum_.plan), call_.memory.available() / 2));
+    reserved_ =
+        call_.memory.allocate(std::min(bytes_of_kept(*sum_.plan), call_.memory.available() / 2));
   }
   if (norms.empty()) return;
   errors_.assign(v.columns, 0);

@@ -16,7 +16,8 @@ namespace kr::solve {
 class FixedOperator {
  public:
   // What each way is likely to cost, as a share of a dense product. None: it is not to be tried.
-  FixedOperator(SolverCall& call, std::optional<double> far_share, std::optional<double> pruned_share)
+  FixedOperator(SolverCall& call, std::optional<double> far_share,
+                std::optional<double> pruned_share)
       : call_(call), far_share_(far_share), pruned_share_(pruned_share) {}
 
   bool may_be_inexact() const { return far_share_ || pruned_share_; }

@@ -86,17 +86,19 @@ Report solve_scaled(SolverCall& call, PlanMatrix& matrix, RidgeMatrix& system, C
   const bool may_store = matrix.has_entries() && may_store_matrix(call, n);
   bool is_checked = false;
   const auto check_once = [&](LinearSystem& products) {
-    if (!std::exchange(is_checked, true)) require_symmetric_products(call, products, b, matrix.first_row());
+    if (!std::exchange(is_checked, true))
+      require_symmetric_products(call, products, b, matrix.first_row());
   };
   if (call.solver.method != Method::Cholesky && !(may_store && n <= kPerhapsFactorised)) {
     std::vector<double> goals = column_products(call, b, b);
     for (double& goal : goals) goal = std::max(0.5 * rule.tolerance, 1e-16) * std::sqrt(goal);
-    Report report = solve_inexactly(call, matrix, system, {}, b, x, rule, [&](LinearSystem& inexact, StoppingRule own) {
- check_once(inexact);
-      return refine(call, inexact, b, x, own, [&](Columns r, Columns trial, int64_t most) {
-        return minres(call, inexact, r, trial, goals, most);
-      });
-    });
+    Report report = solve_inexactly(
+        call, matrix, system, {}, b, x, rule, [&](LinearSystem& inexact, StoppingRule own) {
+          check_once(inexact);
+          return refine(call, inexact, b, x, own, [&](Columns r, Columns trial, int64_t most) {
+            return minres(call, inexact, r, trial, goals, most);
+          });
+        });
     if (!falls_short(call, report) || !may_store) return report;
   }
   matrix.fixed_operator().forget();

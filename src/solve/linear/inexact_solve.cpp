@@ -88,8 +88,15 @@ class InexactSolve {
  public:
   InexactSolve(SolverCall& call, PlanMatrix& matrix, LinearSystem& system, Spectrum spectrum,
                Columns b, Columns x, StoppingRule rule, Iterations iterate)
-      : call_(call), matrix_(matrix), products_(matrix.fixed_operator()), system_(system),
-        spectrum_(spectrum), b_(b), x_(x), rule_(rule), iterate_(iterate),
+      : call_(call),
+        matrix_(matrix),
+        products_(matrix.fixed_operator()),
+        system_(system),
+        spectrum_(spectrum),
+        b_(b),
+        x_(x),
+        rule_(rule),
+        iterate_(iterate),
         allowed_(matrix.accuracy > 0 ? matrix.accuracy : kErrorShare * rule.tolerance) {}
 
   Report run() {
@@ -121,13 +128,15 @@ class InexactSolve {
   double residual() const { return report_.residual + (counts_error() ? measured_ : 0); }
   bool is_accurate() const { return measured_ <= allowed_; }
   bool is_done() const {
-    return iterations_ >= rule_.max_iterations || (residual() <= rule_.tolerance && (counts_error() || is_accurate()));
+    return iterations_ >= rule_.max_iterations ||
+           (residual() <= rule_.tolerance && (counts_error() || is_accurate()));
   }
 
   // Where rounding is what stops the far field, it would stop exact products too.
   bool exact_products_may_help() const {
     if (!products_.uses_far_field()) return !is_accurate();
-    return products_.share_of_dense() * kAffordable > 1 || (!is_accurate() && !(products_.is_finest() && counts_error()));
+    return products_.share_of_dense() * kAffordable > 1 ||
+           (!is_accurate() && !(products_.is_finest() && counts_error()));
   }
 
   // The iterations leave `reserve` of the tolerance to the error.
@@ -142,7 +151,8 @@ class InexactSolve {
     MeasuredSystem measured(call_, system_, products_, b_.columns);
     // This is about the finest that the far field gets, in each dtype.
     const double finest = (system_.dtype == Dtype::Float32 ? 1e-6 : 1e-14) * spectrum_.trace;
-    if (products_.may_be_inexact()) measured.product_error += std::max(3 * last_error_ * root, finest);
+    if (products_.may_be_inexact())
+      measured.product_error += std::max(3 * last_error_ * root, finest);
     StoppingRule own = rule_;
     own.tolerance -= reserve;
     own.max_iterations -= iterations_;
@@ -151,7 +161,8 @@ class InexactSolve {
     if (!measured.has_measured && report_.iterations > 0)
       measured.apply_to_solution(x_, Matrix<double>(call_.memory, x_.rows, x_.columns));
     const bool by_product = !counts_error() && products_.uses_far_field();
-    measured_ = measured.worst_error(x_, by_product ? product_norms(call_, matrix_, x_) : column_norms(call_, b_));
+    measured_ = measured.worst_error(
+        x_, by_product ? product_norms(call_, matrix_, x_) : column_norms(call_, b_));
   }
 
   Report finished() const {
@@ -163,7 +174,9 @@ class InexactSolve {
     if (const size_t reason = report_.message.find(". "); reason != std::string::npos) {
       report.message += report_.message.substr(reason);
     } else {
-      report.message += cat(". Rounding in ", name_of(system_.dtype), " allows no better, since it leaves ", rounded(measured_), " in a product with the solution");
+      report.message +=
+          cat(". Rounding in ", name_of(system_.dtype), " allows no better, since it leaves ",
+              rounded(measured_), " in a product with the solution");
     }
     return report;
   }
@@ -185,8 +198,9 @@ class InexactSolve {
 
 }  // namespace
 
-Report solve_inexactly(SolverCall& call, PlanMatrix& matrix, LinearSystem& system, Spectrum spectrum,
-                       Columns b, Columns x, StoppingRule rule, Iterations iterate) {
+Report solve_inexactly(SolverCall& call, PlanMatrix& matrix, LinearSystem& system,
+                       Spectrum spectrum, Columns b, Columns x, StoppingRule rule,
+                       Iterations iterate) {
   if (!matrix.fixed_operator().may_be_inexact()) return iterate(system, rule);
   return InexactSolve(call, matrix, system, spectrum, b, x, rule, iterate).run();
 }
@@ -194,14 +208,17 @@ Report solve_inexactly(SolverCall& call, PlanMatrix& matrix, LinearSystem& syste
 Report inexact_conjugate_gradients(SolverCall& call, PlanMatrix& matrix, LinearSystem& system,
                                    Spectrum spectrum, Columns b, Columns x, StoppingRule rule,
                                    std::vector<Recurrence>* recurrences) {
-  return solve_inexactly(call, matrix, system, spectrum, b, x, rule, [&](LinearSystem& inexact, StoppingRule own) {
-    return conjugate_gradients(call, inexact, b, x, own, std::exchange(recurrences, nullptr));
-  });
+  return solve_inexactly(
+      call, matrix, system, spectrum, b, x, rule, [&](LinearSystem& inexact, StoppingRule own) {
+        return conjugate_gradients(call, inexact, b, x, own, std::exchange(recurrences, nullptr));
+      });
 }
 
-double bounded_residual(SolverCall& call, PlanMatrix& matrix, LinearSystem& system, Columns b, Columns x) {
+double bounded_residual(SolverCall& call, PlanMatrix& matrix, LinearSystem& system, Columns b,
+                        Columns x) {
   const Matrix<double> r(call.memory, b.rows, b.columns);
-  if (!matrix.fixed_operator().may_be_inexact() || matrix.accuracy > 0) return true_residual(call, system, b, x, r);
+  if (!matrix.fixed_operator().may_be_inexact() || matrix.accuracy > 0)
+    return true_residual(call, system, b, x, r);
   MeasuredSystem measured(call, system, matrix.fixed_operator(), b.columns);
   const double residual = true_residual(call, measured, b, x, r);
   return residual + measured.worst_error(x, column_norms(call, b));

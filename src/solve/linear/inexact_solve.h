@@ -18,8 +18,9 @@ using Iterations = FunctionRef<Report(LinearSystem&, StoppingRule)>;
 
 // `system` multiplies by `matrix`, whose products stay inexact until its inputs change. If the
 // solution shows that they were too coarse, it iterates again with finer ones.
-Report solve_inexactly(SolverCall& call, PlanMatrix& matrix, LinearSystem& system, Spectrum spectrum,
-                       Columns b, Columns x, StoppingRule rule, Iterations iterate);
+Report solve_inexactly(SolverCall& call, PlanMatrix& matrix, LinearSystem& system,
+                       Spectrum spectrum, Columns b, Columns x, StoppingRule rule,
+                       Iterations iterate);
 
 // Does so by conjugate gradients. The recurrences are those of the first operator.
 Report inexact_conjugate_gradients(SolverCall& call, PlanMatrix& matrix, LinearSystem& system,
@@ -27,6 +28,7 @@ Report inexact_conjugate_gradients(SolverCall& call, PlanMatrix& matrix, LinearS
                                    std::vector<Recurrence>* recurrences);
 
 // Bounds the largest |b - Ax| / |b| of any column, with the error of the matrix's products.
-double bounded_residual(SolverCall& call, PlanMatrix& matrix, LinearSystem& system, Columns b, Columns x);
+double bounded_residual(SolverCall& call, PlanMatrix& matrix, LinearSystem& system, Columns b,
+                        Columns x);
 
 }  // namespace kr::solve

@@ -23,7 +23,8 @@ constexpr double kFunctionCost = 30;
 constexpr int64_t kLeastPointsToSkip = 8192;
 // About the relative error that a solve needs of its products.
 constexpr double kUsualError = 1e-10;
-// A plan is tried if it would pay even at this error, since a smooth kernel is far cheaper than most.
+// A plan is tried if it would pay even at this error, since a smooth kernel is far cheaper than
+// most.
 constexpr double kLooseError = 1e-3;
 
 double term_cost(const Graph& graph, NodeId term) {
@@ -229,15 +230,18 @@ double PlanMatrix::product_cost() const {
 bool PlanMatrix::may_skip_pairs() const {
   const Options& options = call_.options();
   return has_entries() && ranges_ == nullptr && call_.shards == nullptr &&
-         (accuracy > 0 || (options.prune && (options.prune_always || points() >= kLeastPointsToSkip)));
+         (accuracy > 0 ||
+          (options.prune && (options.prune_always || points() >= kLeastPointsToSkip)));
 }
 
 double PlanMatrix::far_share_at(double relative_error) const {
-  return kr::far_share(transpose_ == nullptr ? plan_ : *transpose_, points(), points(), call_.options(), relative_error);
+  return kr::far_share(transpose_ == nullptr ? plan_ : *transpose_, points(), points(),
+                       call_.options(), relative_error);
 }
 
 bool PlanMatrix::gains_from_float64() const {
-  return dtype() == Dtype::Float32 && accuracy == 0 && may_skip_pairs() && far_share_at(kUsualError) < 0.3;
+  return dtype() == Dtype::Float32 && accuracy == 0 && may_skip_pairs() &&
+         far_share_at(kUsualError) < 0.3;
 }
 
 std::optional<double> PlanMatrix::far_share() const {
@@ -254,7 +258,8 @@ std::optional<double> PlanMatrix::pruned_share() const {
   constexpr double kBoxExcess = 4;
   int64_t dimensions = 0;
   for (int64_t k = 0; k < std::ssize(inputs_); ++k) {
-    if (k != unknown_ && dense_->inputs()[k].category == Category::I) dimensions += dense_->inputs()[k].dim;
+    if (k != unknown_ && dense_->inputs()[k].category == Category::I)
+      dimensions += dense_->inputs()[k].dim;
   }
   if (dimensions > kMostDimensions || !call_.options().prune) return std::nullopt;
   const Matrix<double> column(call_.memory, 1, size());
@@ -263,15 +268,19 @@ std::optional<double> PlanMatrix::pruned_share() const {
     const int64_t which = (2 * k + 1) * size() / (2 * kSampled);
     columns({&which, 1}, column);
     const double least = kUsualError * std::abs(column(0, which));
-    counted += std::ranges::count_if(column.elements(), [&](double entry) { return std::abs(entry) > least; });
+    counted += std::ranges::count_if(column.elements(),
+                                     [&](double entry) { return std::abs(entry) > least; });
   }
-  const double share = kBoxExcess * static_cast<double>(counted) / static_cast<double>(kSampled * size());
-  return share < 1 ? std::optional(std::max(share, 500 / static_cast<double>(size()))) : std::nullopt;
+  const double share =
+      kBoxExcess * static_cast<double>(counted) / static_cast<double>(kSampled * size());
+  return share < 1 ? std::optional(std::max(share, 500 / static_cast<double>(size())))
+                   : std::nullopt;
 }
 
 // A fit changes the parameters in place.
 FixedOperator& PlanMatrix::fixed_operator() const {
-  if (!may_skip_pairs()) return fixed_ ? *fixed_ : fixed_.emplace(call_, std::nullopt, std::nullopt);
+  if (!may_skip_pairs())
+    return fixed_ ? *fixed_ : fixed_.emplace(call_, std::nullopt, std::nullopt);
   std::vector<double> parameters;
   for (int64_t k = 0; k < std::ssize(inputs_); ++k) {
     if (plan_.inputs()[k].category != Category::Parameter || plan_.inputs()[k].integer) continue;
@@ -303,7 +312,8 @@ void PlanMatrix::multiply(Columns v, Columns out) {
     inputs[unknown_] = vector;
     if (transpose_ != nullptr) inputs.push_back(vector);
     const auto run = [&] {
-      call_.run_across_shards(transpose_ == nullptr ? plan_ : *transpose_, inputs, ranges_, {&product, 1});
+      call_.run_across_shards(transpose_ == nullptr ? plan_ : *transpose_, inputs, ranges_,
+                              {&product, 1});
     };
     fixed_ ? fixed_operator().multiply(v, coupling_, run) : run();
   };

@@ -241,7 +241,8 @@ void RidgeSystem::precondition(Columns r, Columns out) {
 Report RidgeSystem::solve(Columns b, Columns x, StoppingRule rule, std::vector<Recurrence>* trail) {
   // A factor leaves so few iterations that they may as well be exact.
   if (factor_.rows > 0) matrix_.fixed_operator().give_up();
-  Report report = inexact_conjugate_gradients(call_, matrix_, *this, {least_ridge_, trace_}, b, x, rule, trail);
+  Report report =
+      inexact_conjugate_gradients(call_, matrix_, *this, {least_ridge_, trace_}, b, x, rule, trail);
   report.preconditioner_rank =
       static_cast<double>(preconditioner_ ? preconditioner_->rank() : factor_.rows);
   report.jitter = jitter_;
