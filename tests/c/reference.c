@@ -40,8 +40,26 @@ static Real distance(const Real* x, const Real* y, Real s) {
   return s * sum;
 }
 
+/* Coarse points have few distances, and expl is slow, above all under emulation. */
+static Real exponential_of(Real x) {
+  enum { SLOT_BITS = 12 };
+  static struct {
+    Real x, value;
+  } known[1 << SLOT_BITS];
+  const union {
+    double real;
+    uint64_t bits;
+  } key = {(double)x};
+  const uint64_t slot = ((key.bits ^ key.bits >> 32) * 0x9e3779b97f4a7c15U) >> (64 - SLOT_BITS);
+  if (known[slot].x != x || known[slot].value == 0) {
+    known[slot].x = x;
+    known[slot].value = expl(x);
+  }
+  return known[slot].value;
+}
+
 static void gaussian(const Real* x, const Real* y, const Real* b, Real s, Real* term) {
-  const Real kernel = expl(-distance(x, y, s));
+  const Real kernel = exponential_of(-distance(x, y, s));
   term[0] = kernel * b[0];
   term[1] = kernel * b[1];
 }
@@ -105,7 +123,8 @@ static void select_term(const Case* c, Row* row, int64_t column, int component, 
 }
 
 static void add_term(const Case* c, Row* row, int64_t column, const Real* term) {
-  const Real exponential = c->fold == LOG_SUM_EXP || c->fold == SOFT_MAX ? expl(term[0]) : 0;
+  const Real exponential =
+      c->fold == LOG_SUM_EXP || c->fold == SOFT_MAX ? exponential_of(term[0]) : 0;
   row->exponentials += exponential;
   for (int at = 0; at < c->dim; ++at) {
     if (row->indices != NULL) {
