@@ -5,25 +5,37 @@
 #include <pthread.h>
 #if defined(__x86_64__)
 #include <xmmintrin.h>
+#else
+#include <fpu_control.h>
 #endif
 
 #include "arrays.h"
 
-enum { TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW, FLUSH_TO_ZERO = 0x8040 };
+enum { TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };
+
+#if defined(__x86_64__)
+enum { FLUSH_TO_ZERO = 0x8040 };
+static unsigned control(void) { return _mm_getcsr(); }
+static void set_control(unsigned bits) { _mm_setcsr(bits); }
+#else
+enum { FLUSH_TO_ZERO = 1 << 24 };
+static unsigned control(void) {
+  fpu_control_t bits = 0;
+  _FPU_GETCW(bits);
+  return bits;
+}
+static void set_control(unsigned bits) { _FPU_SETCW(bits); }
+#endif
 
 typedef struct {
   int rounding;
   int traps;
   int flags;
-  unsigned mxcsr;
+  unsigned control;
 } Environment;
 
 static Environment current(void) {
-  Environment now = {fegetround(), fegetexcept(), fetestexcept(FE_ALL_EXCEPT), 0};
-#if defined(__x86_64__)
-  now.mxcsr = _mm_getcsr();
-#endif
-  return now;
+  return (Environment){fegetround(), fegetexcept(), fetestexcept(FE_ALL_EXCEPT), control()};
 }
 
 static Environment enter_strict(void) {
@@ -31,9 +43,7 @@ static Environment enter_strict(void) {
   feraiseexcept(FE_UNDERFLOW);
   fesetround(FE_UPWARD);
   feenableexcept(TRAPS);
-#if defined(__x86_64__)
-  _mm_setcsr(_mm_getcsr() | FLUSH_TO_ZERO);
-#endif
+  set_control(control() | FLUSH_TO_ZERO);
   return current();
 }
 

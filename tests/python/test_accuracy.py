@@ -285,7 +285,8 @@ def assert_power(actual, exact, t, limit):
 
 
 def assert_exponential(actual, t):
-    assert_power(actual, np.exp(t.astype(Wide)), t, LIMIT_ULP + 2 * np.fmin(abs(t), 1000))
+    size = np.where(abs(t) < 1000, abs(t), 1000)  # On ARM, fmin would keep a signalling NaN.
+    assert_power(actual, np.exp(t.astype(Wide)), t, LIMIT_ULP + 2 * size)
 
 
 def test_exp2(isa, dtype):
