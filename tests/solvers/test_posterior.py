@@ -208,7 +208,7 @@ def test_a_budget_decides_whether_a_factor_is_kept():
         assert_allclose(gp.predict(new, return_std=True)[1], wanted, rtol=1e-3)
         assert (pairs_of(lambda: gp.predict(new, return_std=True)) < 800**2) == kept
     with pytest.raises(kreduce.OutOfMemoryError, match=r"joint covariance of 800 .* memory_budget"):
-        gp.sample_y(x)
+        gp.set_params(method="cholesky").sample_y(x)
 
 
 def test_a_linear_trend_beside_white_noise_is_least_squares_with_its_errors():

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "solve/algebra/dense.h"
 #include "solve/gp/conditioning.h"
+#include "solve/gp/pathwise.h"
 #include "solve/model/predict_mean.h"
 
 namespace kr::solve {
@@ -96,6 +97,107 @@ Matrix<double> covariance_root(SolverCall& call, JointCovariance& joint) {
        " is indefinite, so it has no samples. Use a positive definite kernel");
 }
 
+Tensor samples_of(Tensor out, int64_t first, int64_t count) {
+  out.data += first * out.strides[2] * size_of(out.dtype);
+  out.shape.extents[2] = count;
+  return out;
+}
+
+Matrix<double> means_at(const Posterior& posterior, const Tensor& x, const Tensor& out) {
+  const OwnedTensor means(posterior.call.memory, out.dtype,
+                          matrix_shape(out.shape[0], out.shape[1]));
+  predict_mean(posterior.call, posterior.model, posterior.frame, x, means);
+  return posterior.call.fetch_matrix(means);
+}
+
+Report dense_samples(const Posterior& posterior, const Tensor& x, const Tensor& out) {
+  SolverCall& call = posterior.call;
+  JointCovariance joint = joint_covariance(posterior, x, 2);
+  const Matrix<double> root = covariance_root(call, joint);
+  joint.lower = {};
+  const int64_t m = x.shape[0];
+  const std::vector<double> scales = target_scales(posterior.model);
+  const int64_t targets = std::ssize(scales);
+  const Matrix<double> means = means_at(posterior, x, out);
+
+  Random random(call.solver.seed ^ kSampleStream);
+  const int64_t step =
+      std::clamp<int64_t>(call.memory.available() / (64 * m * targets), 1, kDenseTile);
+  for (int64_t first = 0; first < out.shape[2]; first += step) {
+    const Tensor part = samples_of(out, first, std::min(step, out.shape[2] - first));
+    const Matrix<double> normals(call.memory, part.shape[2] * targets, m);
+    const Matrix<double> drawn(call.memory, normals.rows, m);
+    for (double& value : normals.elements()) value = random.normal();
+    multiply(call, drawn, normals, root.transposed());
+    for (int64_t k = 0; k < drawn.rows; ++k) {
+      for (int64_t i = 0; i < m; ++i)
+        drawn(k, i) = means(i, k % targets) + scales[k % targets] * drawn(k, i);
+    }
+    call.copy(part, {reinterpret_cast<std::byte*>(drawn.data),
+                     Dtype::Float64,
+                     part.shape,
+                     {1, m, m * targets}});
+  }
+  return joint.report;
+}
+
+// Without a budget, half of the machine is left to others.
+bool joint_covariance_fits(const SolverCall& call, const Model& model, int64_t tests) {
+  const int64_t room = call.memory.available() / (call.memory.has_budget() ? 1 : 2);
+  return tests + model.array("points").shape[0] <= room / (16 * tests);
+}
+
+// So many of the first samples [M, T, S] are paths: until they have cost as much as the joint
+// covariance. That is at most twice the best cost, and no sample depends on how many follow it.
+int64_t samples_by_paths(SolverCall& call, const Model& model, const Shape& shape) {
+  const Method method = call.solver.method;
+  if (method == Method::Cholesky) return 0;
+  if (method == Method::Vecchia || !joint_covariance_fits(call, model, shape[0])) return shape[2];
+  if (method == Method::ConjugateGradients) return 0;
+  const double draws = PathwiseSampler::draws_that_pay(call, model, shape[0]);
+  return static_cast<int64_t>(
+      std::min(draws / static_cast<double>(shape[1]), static_cast<double>(shape[2])));
+}
+
+// Gives nothing if the paths would be off, and the joint covariance can serve instead.
+std::optional<Report> path_samples(const Posterior& posterior, const Tensor& x, const Tensor& out) {
+  const auto& [call, model, slot, frame] = posterior;
+  const int64_t m = out.shape[0];
+  const int64_t targets = out.shape[1];
+  const int64_t draws = targets * out.shape[2];
+  const bool has_rival =
+      call.solver.method == Method::Auto && joint_covariance_fits(call, model, m);
+  const int64_t width = PathwiseSampler::affordable_width(call, model, m, draws);
+  // Preparing takes about as long as two rounds of draws.
+  const int64_t rounds = 2 + ceil_div(draws, width);
+  std::optional<SolverCall::ProgressRange> progress(std::in_place, call, 0.0, 0.0);
+  const Matrix<double> means = means_at(posterior, x, out);
+  progress.emplace(call, 0.0, 2 / static_cast<double>(rounds));
+  PathwiseSampler sampler(call, model, frame, x, width);
+  if (has_rival && !sampler.is_accurate()) return std::nullopt;
+
+  const std::vector<double> scales = target_scales(model);
+  for (int64_t first = 0; first < draws; first += width) {
+    progress.emplace(call, 2 + first / width, rounds);
+    const Matrix<double> drawn = sampler.draw(first, added_noise(posterior));
+    const int64_t count = std::min(width, draws - first);
+    // The targets take turns among the draws.
+    for (int64_t k = 0; k < std::min(count, targets); ++k) {
+      const int64_t t = (first + k) % targets;
+      const Columns own{&drawn(0, k), m, ceil_div(count - k, targets), width, targets};
+      for (int64_t i = 0; i < m; ++i) {
+        for (int64_t j = 0; j < own.columns; ++j) own(i, j) = means(i, t) + scales[t] * own(i, j);
+      }
+      Tensor part = samples_of(out, (first + k) / targets, own.columns);
+      part.data += t * out.strides[1] * size_of(out.dtype);
+      part.shape = matrix_shape(m, own.columns);
+      part.strides = {out.strides[0], out.strides[2]};
+      call.copy(part, own.tensor());
+    }
+  }
+  return sampler.report();
+}
+
 }  // namespace
 
 Report Posterior::variances(const Tensor& x, const Tensor& out) const {
@@ -150,37 +252,21 @@ Report Posterior::covariances(const Tensor& x, const Tensor& out) const {
 
 Report Posterior::samples(const Tensor& x, const Tensor& out) const {
   if (out.shape.count() == 0) return Report::exact("there is nothing to predict");
-  JointCovariance joint = joint_covariance(*this, x, 2);
-  const Matrix<double> root = covariance_root(call, joint);
-  joint.lower = {};
-  const int64_t m = x.shape[0];
-  const std::vector<double> scales = target_scales(model);
-  const int64_t targets = std::ssize(scales);
-  const OwnedTensor stored_means(call.memory, out.dtype, matrix_shape(m, targets));
-  predict_mean(call, model, frame, x, stored_means);
-  const Matrix<double> means = call.fetch_matrix(stored_means);
-
-  Random random(call.solver.seed ^ kSampleStream);
-  const int64_t step =
-      std::clamp<int64_t>(call.memory.available() / (64 * m * targets), 1, kDenseTile);
-  for (int64_t first = 0; first < out.shape[2]; first += step) {
-    Tensor part = out;
-    part.data += first * out.strides[2] * size_of(out.dtype);
-    part.shape.extents[2] = std::min(step, out.shape[2] - first);
-    const Matrix<double> normals(call.memory, part.shape[2] * targets, m);
-    const Matrix<double> drawn(call.memory, normals.rows, m);
-    for (double& value : normals.elements()) value = random.normal();
-    multiply(call, drawn, normals, root.transposed());
-    for (int64_t k = 0; k < drawn.rows; ++k) {
-      for (int64_t i = 0; i < m; ++i)
-        drawn(k, i) = means(i, k % targets) + scales[k % targets] * drawn(k, i);
-    }
-    call.copy(part, {reinterpret_cast<std::byte*>(drawn.data),
-                     Dtype::Float64,
-                     part.shape,
-                     {1, m, m * targets}});
+  const int64_t count = out.shape[2];
+  const int64_t by_paths = samples_by_paths(call, model, out.shape);
+  if (by_paths == 0) return dense_samples(*this, x, out);
+  const double share = by_paths == count ? 1 : 0.5;
+  std::optional<Report> report;
+  {
+    const SolverCall::ProgressRange progress(call, 0.0, share);
+    report = path_samples(*this, x, samples_of(out, 0, by_paths));
   }
-  return joint.report;
+  if (!report) return dense_samples(*this, x, out);
+  if (by_paths < count) {
+    const SolverCall::ProgressRange progress(call, share, 1.0);
+    report->include(dense_samples(*this, x, samples_of(out, by_paths, count - by_paths)));
+  }
+  return *report;
 }
 
 }  // namespace kr::solve

@@ -18,29 +18,6 @@ constexpr double kFarError = 1e-9;
 // The far field pays for the model's points anew in each block.
 constexpr int64_t kMostFarRows = int64_t{1} << 21;
 
-// Whether it is clearly quicker than pruning, which needs no plan.
-bool far_field_pays(SolverCall& call, const Model& model, int64_t rows) {
-  constexpr double kBoxExcess = 4;
-  const Tensor& points = model.array("points");
-  const int64_t targets = model.array("weights").shape[1];
-  const int64_t bytes_per_point = 200 + 100 * targets;
-  if (call.memory.available() / points.shape[0] < bytes_per_point) return false;
-  const double share =
-      far_share_of_sum(call, model.plans().product(targets), rows, points.shape[0]);
-  if (share > 0.5) return false;
-  const OwnedTensor x = call.fetch(some_rows(points, 17), Dtype::Float64);
-  const OwnedTensor y = call.fetch(some_rows(points, 4096), Dtype::Float64);
-  const Matrix<double> entries(call.memory, x.shape[0], y.shape[0]);
-  Covariance covariance(call, model.plans());
-  covariance.set_parameters(model.parameters());
-  covariance.block(x, y, entries.tensor());
-  const double least = kLostInRounding * std::ranges::max(entries.elements());
-  const auto counted = std::ranges::count_if(entries.elements(),
-                                             [&](double entry) { return std::abs(entry) > least; });
-  return 2 * share * static_cast<double>(entries.elements().size()) <
-         kBoxExcess * static_cast<double>(counted);
-}
-
 void add_trend(SolverCall& call, const Model& model, const Tensor& x, MatrixView<double> means) {
   const std::vector<double> trend = model.values("trend");
   const std::vector<double> origin = model.values("trend_origin");
@@ -123,6 +100,27 @@ class ModelProduct {
 
 }  // namespace
 
+bool far_field_pays(SolverCall& call, const Model& model, int64_t rows, int64_t targets) {
+  constexpr double kBoxExcess = 4;
+  const Tensor& points = model.array("points");
+  const int64_t bytes_per_point = 200 + 100 * targets;
+  if (call.memory.available() / points.shape[0] < bytes_per_point) return false;
+  const double share =
+      far_share_of_sum(call, model.plans().product(targets), rows, points.shape[0]);
+  if (share > 0.5) return false;
+  const OwnedTensor x = call.fetch(some_rows(points, 17), Dtype::Float64);
+  const OwnedTensor y = call.fetch(some_rows(points, 4096), Dtype::Float64);
+  const Matrix<double> entries(call.memory, x.shape[0], y.shape[0]);
+  Covariance covariance(call, model.plans());
+  covariance.set_parameters(model.parameters());
+  covariance.block(x, y, entries.tensor());
+  const double least = kLostInRounding * std::ranges::max(entries.elements());
+  const auto counted = std::ranges::count_if(entries.elements(),
+                                             [&](double entry) { return std::abs(entry) > least; });
+  return 2 * share * static_cast<double>(entries.elements().size()) <
+         kBoxExcess * static_cast<double>(counted);
+}
+
 void predict_mean(SolverCall& call, const Model& model, PointFrame frame, const Tensor& x,
                   const Tensor& mean) {
   const Tensor& points = model.array("points");
@@ -138,7 +136,8 @@ void predict_mean(SolverCall& call, const Model& model, PointFrame frame, const 
       static_cast<double>(count) * static_cast<double>(points.shape[0]) >= kLeastPairsToSkip;
   // Its own arrays take several times what a block does.
   const int64_t far_blocks = ceil_div(count, std::min(affordable_rows(true) / 8 + 1, kMostFarRows));
-  const bool is_far = is_process && far_field_pays(call, model, ceil_div(count, far_blocks));
+  const bool is_far =
+      is_process && far_field_pays(call, model, ceil_div(count, far_blocks), targets);
   if (is_far) frame.dtype = Dtype::Float64;
 
   ModelProduct product(call, model, frame);

@@ -13,4 +13,8 @@ namespace kr::solve {
 void predict_mean(SolverCall& call, const Model& model, PointFrame frame, const Tensor& x,
                   const Tensor& mean);
 
+// Whether the far field is clearly quicker than pruning, which needs no plan, for a product of so
+// many rows with as many columns of weights as `targets`.
+bool far_field_pays(SolverCall& call, const Model& model, int64_t rows, int64_t targets);
+
 }  // namespace kr::solve

@@ -188,10 +188,10 @@ int64_t Neighbours::bytes(int64_t points, int64_t dim) {
 }
 
 Neighbours::Neighbours(SolverCall& call, const Entries& entries, std::span<const double> ridge,
-                       int64_t most_rank) {
+                       int64_t most_rank, Sequence order) {
   const int64_t n = entries.size();
   Matrix<double> points = scaled_points(call, entries, kNeighbours);
-  const Ordering ordering = order_points(call, points);
+  const Ordering ordering = order_points(call, points, order);
   EarlierSearch by_distance(call, entries, ordering.coarse_to_fine, points);
   EarlierSearch by_correlation(call, entries, ordering.coarse_to_fine, ridge);
   points = {};

@@ -7,6 +7,7 @@
 
 #include "solve/vecchia/entries.h"
 #include "solve/vecchia/lanes.h"
+#include "solve/vecchia/ordering.h"
 
 namespace kr::solve {
 
@@ -15,7 +16,7 @@ struct Neighbours {
   // The ridge has one value, or one for each point. There are at most `most_rank` landmarks, and
   // none if they would add little. Throws KR_ERR_INDEFINITE.
   Neighbours(SolverCall& call, const Entries& entries, std::span<const double> ridge,
-             int64_t most_rank);
+             int64_t most_rank, Sequence order = Sequence::ByGap);
 
   // Gives the memory that this and a factor take without landmarks, for points of this dimension.
   static int64_t bytes(int64_t points, int64_t dim);

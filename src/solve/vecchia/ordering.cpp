@@ -10,6 +10,7 @@ namespace kr::solve {
 namespace {
 
 constexpr int64_t kPolledPoints = 4096;
+constexpr size_t kRunPoints = 32;
 
 struct Keyed {
   double key;
@@ -27,6 +28,24 @@ std::vector<Point> points_of(std::span<const Keyed> sorted) {
   return points;
 }
 
+// A level ends where the squared gap has halved, or the number of points has doubled. Its runs are
+// shuffled, because along one sweep each would extrapolate the errors of the last.
+void sort_in_runs(std::span<Keyed> by_gap, Points spatial) {
+  Random random(0);
+  std::vector<Point> places(spatial.size());
+  for (size_t k = 0; k < spatial.size(); ++k) places[spatial[k]] = static_cast<Point>(k);
+  for (size_t begin = 1, end = 1; begin < by_gap.size(); begin = end) {
+    while (end < std::min(2 * begin, by_gap.size()) && 2 * by_gap[end].key >= by_gap[begin].key)
+      ++end;
+    std::ranges::sort(by_gap.subspan(begin, end - begin), {},
+                      [&](const Keyed& keyed) { return places[keyed.point]; });
+    for (size_t k = begin; k < end; ++k)
+      by_gap[k].lot =
+          (k - begin) % kRunPoints == 0 ? static_cast<uint32_t>(random.bits()) : by_gap[k - 1].lot;
+    std::ranges::stable_sort(by_gap.subspan(begin, end - begin), {}, &Keyed::lot);
+  }
+}
+
 // Rows are moved in place, so that the points of a node stay together in memory.
 class CentralTree {
  public:
@@ -37,7 +56,7 @@ class CentralTree {
         mean_(points.columns),
         spread_(points.columns) {}
 
-  Ordering order() {
+  Ordering order(Sequence sequence) {
     std::vector<Keyed> by_gap;
     std::vector<Keyed> by_mass;
     Random random(0);
@@ -63,6 +82,7 @@ class CentralTree {
       pending.push_back({begin + 1, middle, depth + 1});
     }
     std::sort(by_gap.begin(), by_gap.end());
+    if (sequence == Sequence::InRuns) sort_in_runs(by_gap, numbers_);
     const auto last = by_mass.begin() + std::min(kMostLandmarks, std::ssize(by_mass));
     std::partial_sort(by_mass.begin(), last, by_mass.end());
     return {std::move(numbers_), points_of(by_gap), points_of({by_mass.begin(), last})};
@@ -127,8 +147,8 @@ class CentralTree {
 
 }  // namespace
 
-Ordering order_points(SolverCall& call, Columns points) {
-  return CentralTree(call, points).order();
+Ordering order_points(SolverCall& call, Columns points, Sequence sequence) {
+  return CentralTree(call, points).order(sequence);
 }
 
 }  // namespace kr::solve

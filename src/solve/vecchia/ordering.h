@@ -12,6 +12,9 @@ namespace kr::solve {
 // A low rank never takes more points than this.
 constexpr int64_t kMostLandmarks = 1024;
 
+// The coarse-to-fine order may keep together short runs of near points with about the same gap.
+enum class Sequence : uint8_t { ByGap, InRuns };
+
 struct Ordering {
   // Points that are near in this order are near in space.
   std::vector<Point> spatial;
@@ -21,6 +24,6 @@ struct Ordering {
   std::vector<Point> landmarks;
 };
 
-Ordering order_points(SolverCall& call, Columns points);
+Ordering order_points(SolverCall& call, Columns points, Sequence sequence = Sequence::ByGap);
 
 }  // namespace kr::solve
