@@ -310,6 +310,7 @@ Matrix<double> PathwiseSampler::draw(int64_t first, double added_noise) {
   Random seeds(call_.solver.seed ^ kPathStream);
   seeds.skip(first);
   std::vector<Random> streams;
+  streams.reserve(width_);
   for (int64_t j = 0; j < width_; ++j) streams.emplace_back(seeds.bits());
   const Matrix<double> prior(call_.memory, sites_.rows, width_);
   for (int64_t i = 0; i < prior.rows; ++i) {
