@@ -46,6 +46,7 @@ host_test(processors "address" host_internals processors)
 host_test(schedule "address" host_internals schedule)
 host_test(thread_pool "address;thread" host_internals thread_pool)
 host_test(tiles "address" host_internals tiles)
+host_test(vecchia "address" host_internals vecchia)
 
 # Preloaded by the Python tests.
 add_library(host_write_faults MODULE write_faults.c)

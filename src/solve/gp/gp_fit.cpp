@@ -105,13 +105,14 @@ int64_t probes_of_large_fit(int64_t points) { return points > 4 * kMostDensePoin
 
 // A large fit takes long, so it must not run out of memory at the end.
 void require_room(const SolverCall& call, const GpProblem& problem, int64_t probes) {
-  constexpr int64_t kVectorsOfSolve = 13;
+  constexpr int64_t kBytesOfSide = 144;  // for each point, in the solve and in its far field
+  constexpr int64_t kBytesOfFarField = 300;
   const int64_t n = problem.y.rows;
   const int64_t slopes = problem.trend == Trend::Linear ? problem.x.shape[1] : 0;
   const int64_t width =
       problem.y.columns + probes + slopes + (problem.trend == Trend::None ? 0 : 1);
   call.memory.require(
-      vecchia_climb_bytes(problem) + checked_product(n, 8 * kVectorsOfSolve * width),
+      vecchia_climb_bytes(problem) + checked_product(n, kBytesOfFarField + kBytesOfSide * width),
       cat("a Gaussian process on ", n, " points"));
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "solve/algebra/dense.h"
 #include "solve/gp/gp_problem.h"
+#include "solve/linear/cholesky_preconditioner.h"
 #include "solve/linear/quadrature.h"
 #include "solve/model/moments.h"
 
@@ -17,9 +18,16 @@ constexpr uint64_t kProbeStream = 0x70726f626573U;
 
 // The weights may be left at this residual, where rounding keeps them from their default tolerance.
 constexpr double kLoosestResidual = 1e-4;
+// Float32 is not tried where it would leave this residual.
+constexpr double kMostFloat32Rounding = 2e-3;
 // The jitter of a singular matrix, relative to its diagonal. At this size, its bias and the
 // rounding that it magnifies are about equal.
 constexpr double kSingularJitter = 1e-9;
+
+// Up to this size a Cholesky factor costs what a few dozen products do. It is made again once it
+// leaves more than so many iterations.
+constexpr int64_t kMostFactorisedPoints = 16384;
+constexpr double kMostIterationsOfFactor = 20;
 
 bool wants_exact(const SolverCall& call, Method method, int64_t n) {
   if (method != Method::Auto) return method == Method::Cholesky;
@@ -43,9 +51,7 @@ GpLikelihood::GpLikelihood(SolverCall& call, Covariance& covariance, const Tenso
       probes(call.solver.probes.value_or(kDefaultProbes)),
       exact_(wants_exact(call, method, y.rows)),
       given_x_(x) {
-  // The far field needs float64 to reach a solve's tolerance.
-  const bool is_far = y.rows > kMostDensePoints && covariance.dim() <= 3;
-  if (exact_ || (is_far && can_widen(call, x.shape.count()))) widen();
+  if (exact_) widen();
 }
 
 void GpLikelihood::widen() {
@@ -75,13 +81,39 @@ Report GpLikelihood::with_fallbacks(FunctionRef<Report()> attempt) {
 }
 
 Report GpLikelihood::compute(std::span<const double> noise, Hyperparameters* gradient) {
+  if (x_.dtype == Dtype::Float32 && can_widen(call_, x_.shape.count())) {
+    // Weights are about 1 over the noise's deviation, and their rounding errors add up in a
+    // product.
+    const double weights = static_cast<double>(y_.rows) / std::ranges::max(noise);
+    const double rounding = epsilon_of(x_.dtype) * covariance_.mean_diagonal(x_) *
+                            std::sqrt(weights / target_power(y_));
+    const bool is_hopeless = rounding > kMostFloat32Rounding && !call_.solver.tolerance;
+    if (is_hopeless || matrix_for(y_.columns + trend_.size() + probes).gains_from_float64())
+      widen();
+  }
   return with_fallbacks(
       [&] { return exact_ ? factorised(noise, gradient) : estimated(noise, gradient); });
+}
+
+void GpLikelihood::precondition_by_cholesky() {
+  const SolverOptions& options = call_.solver;
+  by_cholesky_ = y_.rows <= kMostFactorisedPoints && options.method == Method::Auto &&
+                 options.preconditioner == Preconditioning::Auto && !options.preconditioner_rank &&
+                 call_.on_cpu_alone() &&
+                 RidgeSystem::factor_bytes(y_.rows) < call_.memory.available() / 2;
+  if (by_cholesky_) widen();
 }
 
 // Rounding the hyperparameters to a model's dtype does not call for another factor.
 void GpLikelihood::approximate(RidgeSystem& system, std::span<const double> noise,
                                double tolerance) {
+  if (by_cholesky_) {
+    if (!factor_ || last_iterations_ > kMostIterationsOfFactor) {
+      factor_.reset();
+      factor_ = std::make_shared<CholeskyPreconditioner>(call_, *matrix_, noise);
+    }
+    return system.reuse(factor_);
+  }
   const auto is_near = [](double a, double b) { return std::abs(a - b) <= 1e-6 * std::abs(a); };
   const std::span<const double> parameters = covariance_.parameter_values();
   if (factor_ && std::ranges::equal(parameters, factor_made_at_.parameters, is_near) &&
@@ -170,6 +202,7 @@ Report GpLikelihood::estimated(std::span<const double> noise, Hyperparameters* g
   system.preconditioner().draw(random, sides.column_range(given, probes));
   std::vector<Recurrence> recurrences;
   Report report = system.solve(sides, solved, rule, &recurrences);
+  last_iterations_ = report.iterations;
 
   const auto count = static_cast<double>(probes);
   const auto size = static_cast<double>(n);

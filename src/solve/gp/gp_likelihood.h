@@ -34,6 +34,10 @@ class GpLikelihood final : public Likelihood {
   bool measures_residual = false;
   int64_t probes;
 
+  // From now on a Cholesky factor preconditions the evaluations near the one that made it. This
+  // does nothing if the options or the memory rule that out.
+  void precondition_by_cholesky();
+
   bool is_exact() const { return exact_; }
 
   struct Solved {
@@ -83,6 +87,8 @@ class GpLikelihood final : public Likelihood {
   // These are what the last iterations leave for the next.
   std::shared_ptr<const Preconditioner> factor_;
   Hyperparameters factor_made_at_;
+  bool by_cholesky_ = false;
+  double last_iterations_ = 0;
   Matrix<double> solved_targets_;
   Matrix<double> solved_basis_;
 };

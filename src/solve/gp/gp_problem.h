@@ -24,10 +24,12 @@ struct GpProblem {
 // Beyond this many points, a fit makes no pass over all pairs that it can avoid.
 constexpr int64_t kMostDensePoints = 32768;
 
-// The fit of a large problem ends at the maximum of Vecchia's approximation. That is closest to the
-// likelihood's own in a few dimensions.
+// In so few dimensions, Vecchia's approximation is close to the likelihood.
+inline bool is_spatial(const GpProblem& problem) { return problem.x.shape[1] <= 3; }
+
+// The fit of a large problem ends at the maximum of that approximation.
 inline bool is_large(const GpProblem& problem) {
-  return problem.y.rows > (problem.x.shape[1] > 3 ? kMostDensePoints : kMostDensePoints / 4);
+  return problem.y.rows > (is_spatial(problem) ? kMostDensePoints / 4 : kMostDensePoints);
 }
 
 }  // namespace kr::solve

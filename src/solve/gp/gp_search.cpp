@@ -15,7 +15,6 @@
 #include "solve/gp/vecchia_climb.h"
 #include "solve/model/moments.h"
 #include "solve/model/parameter_grid.h"
-#include "solve/vecchia/lanes.h"
 
 namespace kr::solve {
 namespace {
@@ -139,7 +138,7 @@ class GpSearch {
 
   GpSearchResult run(GpLikelihood& whole) {
     const int64_t n = problem_.y.rows;
-    freedom_.most_signal_to_noise = whole.is_exact() ? kMostSignalIfExact : kMostSignalIfIterated;
+    most_signal_ = whole.is_exact() ? kMostSignalIfExact : kMostSignalIfIterated;
     std::vector<GpMaximum> maxima;
     {
       const SolverCall::ProgressRange progress(call_, 0.0, 0.0);
@@ -189,12 +188,11 @@ class GpSearch {
     const bool refines = !is_large(problem_);
     std::optional<SolverCall::ProgressRange> progress(std::in_place, call_, 0.0, refines ? 0.5 : 1);
     GpMaximum best = climb_by_vecchia(call_, problem_, pattern_, freedom_, start, most_steps_);
-    std::string approximation =
-        cat("Vecchia's approximation, with ", kBlockSide - 1, " neighbours and a rank of ",
-            static_cast<int64_t>(best.report.preconditioner_rank));
+    std::string approximation = best.report.message;
     if (!refines || best.steps == most_steps_)
       return {best.values.with(pattern_), best, false, approximation};
     progress.emplace(call_, 0.5, 1.0);
+    if (!is_spatial(problem_)) whole.precondition_by_cholesky();
     const int64_t steps = best.steps;
     best = climb(call_, whole, pattern_, freedom_, best.values,
                  {most_steps_ - steps, kLeastRefiningGain, std::move(best.curvature), true});
@@ -352,6 +350,23 @@ class GpSearch {
     }
   }
 
+  // A flat ridge would lead a climb to where the weights can hardly be solved for, and gain
+  // nothing.
+  void look_above_signal_cap(GpTrial& trial, GpMaximum& best) {
+    freedom_.most_signal_to_noise = most_signal_;
+    const double signal = trial.likelihood.signal_to_noise(best.values.with(trial.pattern));
+    if (most_signal_ == kMostSignalIfIterated || signal < 0.1 * kMostSignalIfIterated) return;
+    GpMaximum higher = climb(call_, trial.likelihood, trial.pattern, freedom_, best.values,
+                             {std::max<int64_t>(most_steps_ - best.steps, 0)});
+    if (higher.steps == 0) return;
+    if (higher.gain < kLeastRefiningGain) {
+      freedom_.most_signal_to_noise = kMostSignalIfIterated;
+      return;
+    }
+    higher.steps += best.steps;
+    best = std::move(higher);
+  }
+
   void look_below_noise_floor(GpTrial& trial, GpMaximum& best) {
     if (!freedom_.noise || best.values.noise_factor > 1.01 * freedom_.least_noise_factor ||
         best.outcome != Ascent::Converged) {
@@ -380,8 +395,10 @@ class GpSearch {
       // A sample would switch off some coordinates by chance, and no gradient brings those back.
       freedom_.tied = count < problem_.y.rows;
       GpTrial trial(call_, problem_, pattern_, count);
+      freedom_.most_signal_to_noise = kMostSignalIfIterated;
       maxima = maxima_of(trial);
       challenge_best(trial, maxima);
+      look_above_signal_cap(trial, maxima[0]);
       look_below_noise_floor(trial, maxima[0]);
       if (most_steps_ == 0 || (freedom_.parameters.empty() && !freedom_.noise)) break;
       if (std::abs(likelihood_of(maxima[0]) - trial.value_of_pure_noise()) > kClearEvidence) break;
@@ -429,6 +446,7 @@ class GpSearch {
   TrainingSample survey_;
   std::vector<StartingGrid> grids_;
   GpFreedom freedom_;
+  double most_signal_ = 0;
   size_t level_ = 1;  // of the noise, at the last point of a grid
 };
 

@@ -12,7 +12,7 @@ namespace kr::solve {
 // Gives the least memory that the ascent takes.
 int64_t vecchia_climb_bytes(const GpProblem& problem);
 
-// The report has the approximate likelihood, and the rank of its low-rank part.
+// The report has the approximate likelihood, and its message says what that was.
 GpMaximum climb_by_vecchia(SolverCall& call, const GpProblem& problem,
                            std::span<const double> noise_pattern, const GpFreedom& freedom,
                            const GpValues& start, int64_t most_steps);

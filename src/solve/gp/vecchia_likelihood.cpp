@@ -15,24 +15,29 @@ constexpr int64_t kFeatureBytes = int64_t{1} << 30;
 // Beyond this rank, or this share of the points, landmarks cost more than they add.
 constexpr int64_t kMostRank = 512;
 constexpr int64_t kPointsPerLandmark = 16;
+// On many points they take most of the time. So the rank falls to the second figure, to keep the
+// features to the first.
+constexpr int64_t kUsualFeatures = int64_t{2} << 20;
+constexpr int64_t kUsualRank = 128;
 
 int64_t affordable_rank(const SolverCall& call, int64_t points, int64_t dim) {
   const int64_t spare = call.memory.available() - Neighbours::bytes(points, dim);
   const int64_t fitting = std::min(spare / 4, kFeatureBytes) / (8 * (points + 4 * kMostRank));
-  return std::clamp<int64_t>(std::min(fitting, points / kPointsPerLandmark), 0, kMostRank);
+  const int64_t quick = dim > 3 ? kMostRank : std::max(kUsualFeatures / points, kUsualRank);
+  return std::clamp<int64_t>(std::min({fitting, quick, points / kPointsPerLandmark}), 0, kMostRank);
 }
 
 }  // namespace
 
 VecchiaLikelihood::VecchiaLikelihood(SolverCall& call, Covariance& covariance, Columns x, Columns y,
-                                     Trend trend, const Hyperparameters& near)
+                                     Trend trend, const Hyperparameters& near, bool has_landmarks)
     : Likelihood(call, covariance, x.tensor(), y, trend),
       entries_(call, covariance.plans().entries(), covariance.inputs(x_, x_)),
       sides_(call.memory, y.rows, y.columns + trend_.size()) {
   write_sides(sides_);
   covariance.set_parameters(near.parameters);
-  neighbours_ = std::make_shared<Neighbours>(call, entries_, near.noise,
-                                             affordable_rank(call, x.rows, x.columns));
+  neighbours_ = std::make_shared<Neighbours>(
+      call, entries_, near.noise, has_landmarks ? affordable_rank(call, x.rows, x.columns) : 0);
 }
 
 // Does what marginalise_trend does, to whitened columns.
@@ -72,7 +77,8 @@ Report VecchiaLikelihood::compute(std::span<const double> noise, Hyperparameters
   std::vector<double> misfits = column_products(call_, sides.errors, sides.errors);
   std::ranges::transform(misfits, column_products(call_, sides.coefficients, sides.coefficients),
                          misfits.begin(), std::plus());
-  Report report = Report::exact("by Vecchia's approximation");
+  Report report = Report::exact(cat("Vecchia's approximation, with ", kBlockSide - 1,
+                                    " neighbours and ", factor.rank(), " landmarks"));
   report.log_likelihood = log_density(std::span(misfits).first(y_.columns), log_determinant);
   report.standard_error = 0;
   if (gradient != nullptr) {

@@ -14,9 +14,7 @@ class VecchiaLikelihood final : public Likelihood {
  public:
   // Chooses them for these hyperparameters. The points are packed.
   VecchiaLikelihood(SolverCall& call, Covariance& covariance, Columns x, Columns y, Trend trend,
-                    const Hyperparameters& near);
-
-  int64_t rank() const { return std::ssize(neighbours_->landmarks); }
+                    const Hyperparameters& near, bool has_landmarks);
 
  private:
   Report compute(std::span<const double> noise, Hyperparameters* gradient) override;

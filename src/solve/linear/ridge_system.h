@@ -52,7 +52,7 @@ class RidgeSystem final : public RidgeMatrix {
   void choose_preconditioner(double tolerance);
   // Chooses a preconditioner without storing A. The rank is 0 if the options want none.
   void approximate(double tolerance);
-  // Takes a Vecchia factor that a system with nearly the same matrix has made.
+  // Takes a preconditioner that was made for nearly the same matrix.
   void reuse(std::shared_ptr<const Preconditioner> factor) { preconditioner_ = std::move(factor); }
   // Stores the lower triangle of A and factorises it, with jitter at the level of rounding if need
   // be. Throws KR_ERR_INDEFINITE if that is not enough.

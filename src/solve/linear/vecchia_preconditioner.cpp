@@ -16,8 +16,8 @@ constexpr double kSparseCost = 1e6;
 // In more dimensions than this, the search sees half of the pairs.
 constexpr int64_t kMostPrunedDim = 4;
 // The landmarks may cost so many products, and take so much memory.
-constexpr double kLandmarkProducts = 3;
-constexpr int64_t kLandmarkBytes = int64_t{1280} << 20;
+constexpr double kLandmarkProducts = 12;
+constexpr int64_t kLandmarkBytes = int64_t{1792} << 20;
 constexpr int64_t kLeastLandmarks = 128;
 
 double landmark_cost(const PlanMatrix& matrix, int64_t rank) {
@@ -56,10 +56,11 @@ double vecchia_solve_cost(const SolverCall& call, const PlanMatrix& matrix, doub
   const auto n = static_cast<double>(matrix.size());
   const int64_t dim = matrix.point_dim();
   const double search = dim > kMostPrunedDim ? n * static_cast<double>(dim + 8) : 0;
-  // An iteration gains about a factor of 4.
-  const double iterations = 0.7 * std::log(2 / std::clamp(tolerance, 1e-16, 1.0));
+  // An iteration gains about a factor of 4 in a few dimensions, and far less in many.
+  const double slowness = dim <= 3 ? 0.7 : std::min(5.0, static_cast<double>(dim - 2));
+  const double iterations = slowness * std::log(2 / std::clamp(tolerance, 1e-16, 1.0));
   return n * (kSparseCost + search + kBlockEntries * matrix.entry_cost()) +
-         landmark_cost(matrix, affordable_rank(call, matrix)) / 2 +
+         landmark_cost(matrix, affordable_rank(call, matrix)) / 4 +
          iterations * matrix.product_cost();
 }
 

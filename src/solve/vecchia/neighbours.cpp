@@ -22,12 +22,14 @@ constexpr int64_t kTriedPoints = 64;
 // neighbours leave by this share.
 constexpr double kLeastCorrelationGain = 0.05;
 constexpr int64_t kRemainderPoints = 256;
-// Landmarks are left out if the further neighbours lower the variance by less than this share, or
-// if they themselves leave so many times what the neighbours do.
-constexpr double kLeastOuterGain = 0.02;
+// In many dimensions the further neighbours lower the variance by this share or more. Landmarks
+// then help even if they leave so many times what the neighbours do.
+constexpr double kPoorScreening = 0.1;
 constexpr double kMostRemainder = 10;
-// The sparse factor copes with what the landmarks leave, once its trace is under so many ridges.
-constexpr double kEnoughRemainder = 30;
+// The sparse factor copes with the rest once so many landmarks in a row each explain, over all the
+// points, less than so many ridges.
+constexpr int64_t kAveragedLandmarks = 32;
+constexpr double kLeastExplained = 2;
 
 Tensor column_of(std::vector<double>& values) {
   return Columns{values.data(), std::ssize(values), 1, 1}.tensor();
@@ -158,27 +160,34 @@ Unexplained variance_left(SolverCall& call, const Entries& entries, std::span<co
   return left;
 }
 
-// Landmarks help where further neighbours still would: in many dimensions, and where the noise must
-// be averaged over many points.
+// Landmarks help where they predict a point better than its neighbours do. That is so if the noise
+// must be averaged over many points.
 int64_t useful_rank(SolverCall& call, const Entries& entries, const Ordering& ordering,
                     int64_t most_rank, std::span<const double> ridge, Unexplained by_neighbours) {
   most_rank = std::min(most_rank, std::ssize(ordering.landmarks));
-  if (most_rank < kGroupBlocks || by_neighbours.outer_gain < kLeastOuterGain) return 0;
+  if (most_rank < kGroupBlocks) return 0;
   const std::vector<Point> rows = spread_points(ordering.spatial, kRemainderPoints);
   const std::vector<double> diagonal = entries.diagonal(rows);
   const LowRankPart part(call, entries, Points(ordering.landmarks).first(most_rank), rows);
   const auto count = static_cast<double>(rows.size());
   const double noise = std::reduce(ridge.begin(), ridge.end()) / static_cast<double>(ridge.size());
-  const double enough = kEnoughRemainder * noise / static_cast<double>(entries.size());
+  const double least =
+      kLeastExplained * kAveragedLandmarks * noise / static_cast<double>(entries.size());
   double left = std::reduce(diagonal.begin(), diagonal.end()) / count;
   int64_t rank = 0;
-  for (; rank + kGroupBlocks <= most_rank && left > enough; rank += kGroupBlocks) {
+  for (double explained = HUGE_VAL; rank + kGroupBlocks <= most_rank && explained > least;) {
+    const int64_t more =
+        std::min(kAveragedLandmarks, (most_rank - rank) / kGroupBlocks * kGroupBlocks);
+    explained = 0;
     for (int64_t i = 0; i < part.features.rows; ++i) {
-      const double* group = &part.features(i, rank);
-      left -= std::inner_product(group, group + kGroupBlocks, group, 0.0) / count;
+      const double* added = &part.features(i, rank);
+      explained += std::inner_product(added, added + more, added, 0.0) / count;
     }
+    left -= explained;
+    rank += more;
   }
-  return left < kMostRemainder * by_neighbours.signal ? rank : 0;
+  const double allowance = by_neighbours.outer_gain < kPoorScreening ? 1 : kMostRemainder;
+  return left < allowance * by_neighbours.signal ? rank : 0;
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ int test_processors();
 int test_schedule();
 int test_thread_pool();
 int test_tiles();
+int test_vecchia();
 
 #define assert_text(found, expected) assert_string_equal(std::string(found).c_str(), expected)
 

@@ -36,6 +36,7 @@ int main(int argc, char** argv) {
   if (group == "schedule") return kr::test_schedule();
   if (group == "thread_pool") return kr::test_thread_pool();
   if (group == "tiles") return kr::test_tiles();
+  if (group == "vecchia") return kr::test_vecchia();
   print_error("usage: host_internals GROUP\n");
   return 2;
 }
