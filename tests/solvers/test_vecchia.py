@@ -38,7 +38,7 @@ def test_any_number_of_points_is_solved(n, dtype):
 def test_iterations_of_a_rough_kernel_barely_grow_with_the_points():
     op = Reduction("Exp(-20 * Norm2(x-y)) * b", PLANE)
     counts = []
-    for n in 3000, 24000:
+    for n in 5000, 30000:
         x, y = regression(n)
         result = solve(op, x, x, y, alpha=1e-3, tolerance=1e-6)
         assert result.converged, result.message
@@ -130,6 +130,7 @@ def test_dense_noisy_points_are_binned_and_the_model_is_still_exact():
     seen = []
     gp = GaussianProcess(progress=seen.append).fit(x, y[:, 0])
     assert gp.converged_, gp.message_
+    assert seen == sorted(seen)
     assert "bins" in gp.message_
     assert gp.noise_[0] == pytest.approx(0.25, rel=0.03)
     truth = regression(20000, noise=0)[1][:500, 0]
@@ -137,7 +138,6 @@ def test_dense_noisy_points_are_binned_and_the_model_is_still_exact():
     rows = matern52_matrix(x[:200], x, gp.parameters_["scale"], gp.parameters_["variance"])
     fitted = gp.intercept_ + rows @ gp.dual_coef_ + gp.noise_ * gp.dual_coef_[:200]
     assert np.linalg.norm(fitted - y[:200, 0]) < 3e-6 * np.linalg.norm(y[:200] - y.mean())
-    assert seen == sorted(seen)
 
 
 def test_a_large_fit_can_be_cancelled_and_is_refused_at_once_without_room():
@@ -146,8 +146,13 @@ def test_a_large_fit_can_be_cancelled_and_is_refused_at_once_without_room():
     with pytest.raises(kreduce.OutOfMemoryError, match="40000 points needs .* MB"):
         GaussianProcess(memory_budget=10**7, progress=seen.append).fit(x, y)
     assert max(seen, default=0) == 0
-    with pytest.raises(kreduce.CancelledError):
-        GaussianProcess(progress=lambda done: done > 0).fit(x, y)
+
+    def stop(done):
+        if done > 0:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        GaussianProcess(progress=stop).fit(x, y)
 
 
 def test_many_dimensions_end_on_the_likelihood_itself():
