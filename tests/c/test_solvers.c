@@ -13,7 +13,7 @@ static int lapack_is_loaded(void) {
   FILE* maps = fopen("/proc/self/maps", "r");
   assert_non_null(maps);
   while (fgets(line, sizeof line, maps) != NULL) {
-    found |= strstr(line, "libopenblas") != NULL || strstr(line, "liblapack") != NULL;
+    found |= strstr(line, "openblas") != NULL || strstr(line, "liblapack") != NULL;
   }
   fclose(maps);
   return found;
