@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "solve/algebra/dense_tile.h"
 #include "solve/algebra/lapack.h"
 
 namespace kr::solve {
@@ -89,11 +90,6 @@ bool factor_tile(MatrixView<T> a) {
   return failed_at == 0;
 }
 
-void on_tiles(SolverCall& call, int64_t count, FunctionRef<void(int64_t)> task) {
-  const Lapack& lapack = Lapack::get();
-  lapack.without_threads([&] { call.parallel(count, lapack.most_callers(), task); });
-}
-
 template <class T>
 void scale_matrix(MatrixView<T> c, T factor) {
   for (int64_t i = 0; i < c.rows; ++i) {
@@ -163,6 +159,15 @@ void solve_triangle(SolverCall& call, MatrixView<T> l, bool transposed, MatrixVi
 }
 
 }  // namespace
+
+void on_tiles(SolverCall& call, int64_t count, FunctionRef<void(int64_t)> task) {
+  const Lapack& lapack = Lapack::get();
+  lapack.without_threads([&] { call.parallel(count, lapack.most_callers(), task); });
+}
+
+bool cholesky_in_task(Columns a) { return factor_tile(a); }
+
+void solve_lower_in_task(Columns l, bool transposed, Columns b) { solve_tile(l, transposed, b); }
 
 template <class T>
 void multiply(SolverCall& call, MatrixView<T> c, MatrixView<T> a, MatrixView<T> b, double alpha,

@@ -10,9 +10,6 @@
 namespace kr::solve {
 namespace {
 
-// Every test point is a right-hand side, and a model is mostly asked more than once. So up to this
-// size a factor is made at once. Its triangle then takes 1 GiB.
-constexpr int64_t kSurelyKeptPoints = 16384;
 constexpr int64_t kMostPointsInHugePages = 8192;
 constexpr double kTypicalIterations = 30;
 // No rounding takes a variance below 0 by this share of the prior one.
@@ -36,26 +33,47 @@ Columns left_of(const SolvedColumns& solved) {
   return solved.left.rows > 0 ? solved.left : solved.right;
 }
 
+// A budget says how much may be taken. Without one, most of the machine is left to others.
+bool has_room(const SolverCall& call, int64_t bytes) {
+  const int64_t room = call.memory.available();
+  return bytes <= (call.memory.has_budget() ? room - room / 8 : room / 2);
+}
+
+double factor_cost(int64_t points, int64_t tests) {
+  const auto size = static_cast<double>(points);
+  return size * size * (size / 3 + static_cast<double>(tests));
+}
+
+double iterations_cost(SolverCall& call, const Model& model, int64_t tests) {
+  Covariance covariance(call, model.plans());
+  covariance.set_parameters(model.parameters());
+  const CovarianceMatrix matrix(call, covariance, model.array("points"),
+                                std::bit_ceil<uint64_t>(std::min(tests, kIteratedWidth)));
+  return kTypicalIterations * static_cast<double>(ceil_div(tests, kIteratedWidth)) *
+         matrix.product_cost();
+}
+
 }  // namespace
 
 bool Conditioning::factor_pays(SolverCall& call, const Model& model, FactorSlot& slot,
                                int64_t tests, bool joint) {
   if (call.solver.method != Method::Auto) return call.solver.method == Method::Cholesky;
-  const Tensor& points = model.array("points");
-  const int64_t n = points.shape[0];
-  // A budget says how much may be taken. Without one, most of the machine is left to others.
-  const int64_t room = call.memory.available();
-  const int64_t needed = RidgeSystem::factor_bytes(n) + (joint ? 8 * checked_product(n, tests) : 0);
-  if (needed > (call.memory.has_budget() ? room - room / 8 : room / 2)) return false;
+  const int64_t n = model.array("points").shape[0];
+  if (!has_room(call, RidgeSystem::factor_bytes(n) + (joint ? 8 * checked_product(n, tests) : 0)))
+    return false;
   if (n <= kSurelyKeptPoints || slot.find() != nullptr) return true;
   // Iterating until that has cost as much as a factor is never worse than twice the best choice.
-  Covariance covariance(call, model.plans());
-  const CovarianceMatrix matrix(call, covariance, points,
-                                std::bit_ceil<uint64_t>(std::min(tests, kIteratedWidth)));
+  return factor_cost(n, tests) < slot.spend(iterations_cost(call, model, tests));
+}
+
+double Conditioning::cost_per_test(SolverCall& call, const Model& model, const FactorSlot& slot,
+                                   int64_t tests) {
+  const int64_t n = model.array("points").shape[0];
   const auto size = static_cast<double>(n);
-  const auto rounds = static_cast<double>(ceil_div(tests, kIteratedWidth));
-  return size * size * (size / 3 + static_cast<double>(tests)) <
-         slot.spend(kTypicalIterations * rounds * matrix.product_cost());
+  if (slot.find() != nullptr) return size * size;
+  const double by_factor =
+      has_room(call, RidgeSystem::factor_bytes(n)) ? factor_cost(n, tests) : HUGE_VAL;
+  return std::min(by_factor, iterations_cost(call, model, tests)) / static_cast<double>(tests);
 }
 
 Conditioning::Conditioning(SolverCall& call, const Model& model, PointFrame frame, FactorSlot* slot,
@@ -114,6 +132,17 @@ void Conditioning::measure_trend(HostMemory& memory, std::optional<TrendPrecisio
   multiply_solved(precision, solved, solved);
   factorise_trend_precision(call_, precision);
   trend = {std::move(basis), std::move(solved), std::move(precision)};
+}
+
+std::vector<double> Conditioning::trend_covariance(std::span<const double> origin) const {
+  const int64_t size = trend_->basis.size();
+  const Matrix<double> inverse(call_.memory, size, size);
+  for (int64_t k = 0; k < size; ++k) inverse(k, k) = 1;
+  solve_lower_transposed(call_, trend_->factor, inverse);
+  const Matrix<double> root = trend_->basis.as_slopes(call_, inverse, origin);
+  const Matrix<double> covariance(call_.memory, root.rows, root.rows);
+  multiply(call_, covariance, root, root.transposed());
+  return call_.fetch_vector(covariance.tensor());
 }
 
 SolvedColumns Conditioning::solve(HostMemory& memory, Matrix<double> sides) {

@@ -12,6 +12,10 @@
 
 namespace kr::solve {
 
+// Every test point is a right-hand side, and a model is mostly asked more than once. So up to this
+// size a factor is made at once. Its triangle then takes 1 GiB.
+constexpr int64_t kSurelyKeptPoints = 16384;
+
 // Results are for targets that are divided by the model's target_scale, and are without the noise.
 class Conditioning {
  public:
@@ -25,6 +29,10 @@ class Conditioning {
   static bool factor_pays(SolverCall& call, const Model& model, FactorSlot& slot, int64_t tests,
                           bool joint);
 
+  // Gives the operations for each of so many points, by the cheaper of a factor and iterations.
+  static double cost_per_test(SolverCall& call, const Model& model, const FactorSlot& slot,
+                              int64_t tests);
+
   // How many points to ask for at a time.
   int64_t width() const { return width_; }
   const Report& report() const { return report_; }
@@ -36,6 +44,8 @@ class Conditioning {
   Variances variances(const Tensor& x);
   // Writes the lower triangle of the covariance of the points x, and gives its diagonal.
   Variances covariance(const Tensor& x, Columns out);
+  // Gives the covariance of a linear trend's level at `origin` and of its slopes, by rows.
+  std::vector<double> trend_covariance(std::span<const double> origin) const;
 
  private:
   struct TestPoints {

@@ -8,8 +8,10 @@
 #include <thread>
 
 #include "base/function_ref.h"
+#include "base/memo.h"
 #include "base/progress.h"
 #include "platform/futex.h"
+#include "solve/cells/cell_tree.h"
 #include "solve/gp/trend.h"
 
 namespace kr::solve {
@@ -54,6 +56,10 @@ class FactorSlot {
 
   // Adds to the cost of the iterations that have stood in for a factor, and gives their total.
   double spend(double cost) { return spent_.fetch_add(cost) + cost; }
+
+  // A large model keeps these instead. There is no tree for a covariance that cells do not suit.
+  Memo<std::optional<CellTree>> cells;
+  Memo<std::vector<double>> trend_covariance;
 
  private:
   std::atomic<const KeptFactor*> factor_ = nullptr;

@@ -8,6 +8,7 @@
 
 #include "base/random.h"
 #include "solve/algebra/dense.h"
+#include "solve/gp/approximate_variances.h"
 #include "solve/gp/conditioning.h"
 #include "solve/gp/pathwise.h"
 #include "solve/model/predict_mean.h"
@@ -53,6 +54,45 @@ Report with_conditioning(const Posterior& posterior, int64_t tests, bool joint,
       return *report;
   }
   return *by(Dtype::Float64, &slot);
+}
+
+Report solved_variances(const Posterior& posterior, const Tensor& x, std::span<double> values) {
+  SolverCall& call = posterior.call;
+  const int64_t tests = x.shape[0];
+  const auto attempt = [&](Conditioning& conditioning, bool is_float32) {
+    const int64_t width = conditioning.width();
+    for (int64_t begin = 0; begin < tests; begin += width) {
+      const SolverCall::ProgressRange progress(call, begin / width, ceil_div(tests, width));
+      const int64_t count = std::min(width, tests - begin);
+      const auto [found, prior] = conditioning.variances(rows_of(x, begin, count));
+      if (is_float32 && falls_short(call, conditioning.report())) return false;
+      for (int64_t i = 0; i < count; ++i) {
+        if (is_float32 && found[i] < kLeastFloat32Share * prior[i]) return false;
+        values[begin + i] = found[i];
+      }
+      call.advance_to(1);
+    }
+    return true;
+  };
+  return with_conditioning(posterior, tests, false, attempt);
+}
+
+// Writes the variances of each target, in its own unit.
+void store_variances(const Posterior& posterior, std::span<const double> values,
+                     const Tensor& out) {
+  SolverCall& call = posterior.call;
+  const std::vector<double> scales = target_scales(posterior.model);
+  const double noise = added_noise(posterior);
+  const int64_t targets = std::ssize(scales);
+  const int64_t step = std::clamp<int64_t>(call.memory.available() / (64 * targets), 1, 4096);
+  for (int64_t begin = 0; begin < std::ssize(values); begin += step) {
+    const Matrix<double> rows(call.memory, std::min(step, std::ssize(values) - begin), targets);
+    for (int64_t i = 0; i < rows.rows; ++i) {
+      for (int64_t t = 0; t < targets; ++t)
+        rows(i, t) = (std::max(values[begin + i], 0.0) + noise) * scales[t] * scales[t];
+    }
+    call.copy(rows_of(out, begin, rows.rows), rows.tensor());
+  }
 }
 
 struct JointCovariance {
@@ -201,30 +241,28 @@ std::optional<Report> path_samples(const Posterior& posterior, const Tensor& x, 
 }  // namespace
 
 Report Posterior::variances(const Tensor& x, const Tensor& out) const {
-  const int64_t tests = x.shape[0];
-  if (tests == 0) return Report::exact("there is nothing to predict");
-  const std::vector<double> scales = target_scales(model);
-  const double noise = added_noise(*this);
-  const auto attempt = [&](Conditioning& conditioning, bool is_float32) {
-    const int64_t width = conditioning.width();
-    for (int64_t begin = 0; begin < tests; begin += width) {
-      const SolverCall::ProgressRange progress(call, begin / width, ceil_div(tests, width));
-      const int64_t count = std::min(width, tests - begin);
-      const auto [posterior, prior] = conditioning.variances(rows_of(x, begin, count));
-      if (is_float32 && falls_short(call, conditioning.report())) return false;
-      const Matrix<double> values(call.memory, count, std::ssize(scales));
-      for (int64_t i = 0; i < count; ++i) {
-        if (is_float32 && posterior[i] < kLeastFloat32Share * prior[i]) return false;
-        for (int64_t t = 0; t < values.columns; ++t) {
-          values(i, t) = (std::max(posterior[i], 0.0) + noise) * scales[t] * scales[t];
-        }
-      }
-      call.copy(rows_of(out, begin, count), values.tensor());
-      call.advance_to(1);
-    }
-    return true;
-  };
-  return with_conditioning(*this, tests, false, attempt);
+  if (x.shape[0] == 0) return Report::exact("there is nothing to predict");
+  std::optional<CellVariances> found;
+  {
+    const SolverCall::ProgressRange progress(call, 0.0, 0.9);
+    found = approximate_variances(*this, x);
+  }
+  if (!found) found.emplace().values.resize(x.shape[0]);
+  const std::vector<int64_t>& rows = found->unsettled;
+  Report report = Report::exact(describe(*found));
+  if (found->most_cells == 0) {
+    report = solved_variances(*this, x, found->values);
+  } else if (!rows.empty()) {
+    const double left = static_cast<double>(rows.size()) / static_cast<double>(x.shape[0]);
+    const SolverCall::ProgressRange progress(call, 0.9 * (1 - left), 1.0);
+    std::vector<double> solved(rows.size());
+    report = solved_variances(*this, call.gather(x, rows), solved);
+    report.message = cat(describe(*found), ". The other ", rows.size(),
+                         " points were solved for: ", report.message);
+    for (size_t k = 0; k < rows.size(); ++k) found->values[rows[k]] = solved[k];
+  }
+  store_variances(*this, found->values, out);
+  return report;
 }
 
 Report Posterior::covariances(const Tensor& x, const Tensor& out) const {
