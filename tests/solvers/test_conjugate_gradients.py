@@ -320,5 +320,5 @@ def test_wrong_arguments_are_refused():
         solve(op, x, x, y, out=y)
     with pytest.raises(kreduce.UnsupportedError, match="Max"):
         solve(Reduction("(x|y) * b", aliases, "Max"), x, x, y)
-    with pytest.raises(kreduce.OptionError, match="auto, cholesky or cg"):
+    with pytest.raises(kreduce.OptionError, match="auto, cholesky, cg or vecchia"):
         solve(op, x, x, y, method="lu")

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "solve/model/covariance.h"
+#include "solve/vecchia/entries.h"
 
 namespace kr::solve {
 
@@ -25,7 +26,7 @@ struct GpProblem {
 constexpr int64_t kMostDensePoints = 32768;
 
 // In so few dimensions, Vecchia's approximation is close to the likelihood.
-inline bool is_spatial(const GpProblem& problem) { return problem.x.shape[1] <= 3; }
+inline bool is_spatial(const GpProblem& problem) { return problem.x.shape[1] <= kMostSpatialDim; }
 
 // The fit of a large problem ends at the maximum of that approximation.
 inline bool is_large(const GpProblem& problem) {

@@ -144,8 +144,11 @@ void RidgeSystem::approximate(double tolerance) {
     call_.memory.require(checked_product(checked_product(rank, n + rank), sizeof(double)),
                          cat("a preconditioner of rank ", rank));
     const double sparse_cost = vecchia_solve_cost(call_, matrix_, tolerance);
-    add_pivots(rank, tolerance, sparse_cost);
-    is_sparse = iterations_cost(tolerance) > sparse_cost;
+    // In more dimensions, neighbours win only where the pivots leave much of the matrix.
+    const bool is_spatial = sparse_cost < HUGE_VAL && matrix_.point_dim() <= kMostSpatialDim;
+    add_pivots(rank, tolerance, is_spatial ? sparse_cost : HUGE_VAL);
+    is_sparse = iterations_cost(tolerance) > sparse_cost &&
+                (is_spatial || approximation_->remainder() > 0.05 * trace_);
   }
   if (is_sparse) {
     approximation_.reset();

@@ -10,6 +10,9 @@
 
 namespace kr::solve {
 
+// Up to this dimension, a few dozen neighbours surround a point and screen it from the rest.
+constexpr int64_t kMostSpatialDim = 3;
+
 // Lists of points are large, and 32 bits halve them.
 using Point = int32_t;
 using Points = std::span<const Point>;
