@@ -67,7 +67,7 @@ CASES = {
     "a sum": {"kernel": Matern(0.02, nu=1.5, variance=0.05) + Gaussian(0.4)},
     "a product": {"kernel": ROUGH * Linear()},
     "linear along one axis": {
-        "kernel": formula("Exp(-9 * Abs(Elem(x-y,0))) + Elem(x,1) * Elem(y,1)")
+        "kernel": formula("Exp(-90 * Square(Elem(x-y,0))) + Elem(x,1) * Elem(y,1)")
     },
 }
 
@@ -86,9 +86,11 @@ def test_the_report_gives_the_cells_and_the_checked_error(problem):
     assert int(cells) < N and 0 < float(error) <= 1
 
 
-def test_a_weak_period_is_noticed_and_solved_for():
-    kernel = formula("Exp(-SqDist(x,y)) + 0.001 * Cos(300 * Elem(x-y,0))")
-    model, new = fitted(kernel)
+@pytest.mark.parametrize(
+    "text", ["Exp(-SqDist(x,y)) + 0.001 * Cos(300 * Elem(x-y,0))", "Exp(-8 * Sum(Abs(x-y)))"]
+)
+def test_a_weak_period_or_a_crease_is_noticed_and_solved_for(text):
+    model, new = fitted(formula(text))
     found, message = deviations(model, new[:8], method="vecchia")
     assert "cells" not in message
     assert_allclose(found, deviations(model, new[:8], method="cholesky")[0], rtol=0.01)

@@ -77,6 +77,32 @@ std::optional<Variogram> probe_axis(SolverCall& call, Covariance& covariance, Co
   return found;
 }
 
+// A sum or product of rough kernels of single coordinates has a crease along each axis, where far
+// points still tell much. Across a crease, a second difference falls as the step, not as its
+// square.
+bool has_crease(SolverCall& call, Covariance& covariance, Columns points, const Metric& metric,
+                int64_t along, int64_t across) {
+  constexpr std::array<double, 5> kSteps = {0, -1.0 / 16, 1.0 / 16, -1.0 / 64, 1.0 / 64};
+  constexpr double kOffset = 2;
+  if (along == across || metric.scales[across] == 0 ||
+      metric.scales[along] * metric.axes[along].extent < 2 * kOffset)
+    return false;
+  const double unit = std::min(1 / metric.scales[across], metric.axes[across].extent);
+  // The block has the shape of a ray's, so that it needs no other compiled kernel.
+  const Matrix<double> probes(call.memory, kRayPoints, points.columns);
+  const Matrix<double> entries = Matrix<double>::uninitialised(call.memory, kRayPoints, kRayPoints);
+  for (int64_t k = 0; k < kRayPoints; ++k)
+    std::copy_n(&points(points.rows / 2, 0), points.columns, &probes(k, 0));
+  for (int64_t k = 0; k < std::ssize(kSteps); ++k) {
+    probes(1 + k, along) += kOffset / metric.scales[along];
+    probes(1 + k, across) += kSteps[k] * unit;
+  }
+  covariance.block(probes.tensor(), probes.tensor(), entries.tensor());
+  const double wide = std::abs(entries(0, 2) + entries(0, 3) - 2 * entries(0, 1));
+  const double narrow = std::abs(entries(0, 4) + entries(0, 5) - 2 * entries(0, 1));
+  return narrow > wide / 8 + kEntryError * entries(0, 0);
+}
+
 }  // namespace
 
 double Variogram::step(int64_t k) const {
@@ -123,7 +149,13 @@ std::optional<Metric> local_metric(SolverCall& call, Covariance& covariance, Col
   std::vector<double> scales;
   scales.reserve(axes.size());
   for (const Variogram& axis : axes) scales.push_back(axis.extent > 0 ? 1 / axis.reach(high) : 0);
-  return Metric{std::move(scales), std::move(axes)};
+  Metric metric{std::move(scales), std::move(axes)};
+  for (int64_t along = 0; along < points.columns; ++along) {
+    for (int64_t across = 0; across < points.columns; ++across) {
+      if (has_crease(call, covariance, points, metric, along, across)) return std::nullopt;
+    }
+  }
+  return metric;
 }
 
 }  // namespace kr::solve

@@ -35,7 +35,8 @@ struct Metric {
 };
 
 // The points are packed. It gives none if the
-// covariance oscillates, since a point then tells more of distant ones than of those between.
+// covariance oscillates or has creases, since some distant points then tell more than those
+// between.
 std::optional<Metric> local_metric(SolverCall& call, Covariance& covariance, Columns points);
 
 }  // namespace kr::solve
