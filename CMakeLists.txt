@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 # This is the version of every package. After changing it, run scripts/write_version.py.
-project(kreduce VERSION 0.1.0 LANGUAGES C CXX
+project(kreduce VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Reductions over all pairs of points, without storing the matrix")
 
 option(KREDUCE_BUILD_TESTS "Build the C and C++ tests" OFF)

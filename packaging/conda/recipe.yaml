@@ -1,6 +1,6 @@
 # For rattler-build. The library is one package, and Python's binding another.
 context:
-  version: "0.1.0"
+  version: "0.2.0"
 
 recipe:
   name: kreduce
