@@ -6,7 +6,6 @@
 #include <queue>
 #include <utility>
 
-
 namespace kr::solve {
 namespace {
 
@@ -48,8 +47,8 @@ void Cut::refine(int64_t count) {
   members_.reserve(count);
   const auto by_distance = [&](const Member& member) { return nearness(member.cell); };
   if (variances_.empty()) return split_until(count, by_distance);
-split_until((size() + count) / 2, [&](const Member& member) { return obscurity(member.cell); });
-split_until((size() + count) / 2, by_distance);
+  split_until((size() + count) / 2, [&](const Member& member) { return obscurity(member.cell); });
+  split_until((size() + count) / 2, by_distance);
   split_until(count, [](const Member& member) { return member.need; });
   split_until(count, by_distance);
 }
@@ -97,11 +96,13 @@ double Cut::obscurity(int32_t cell) const {
 
 // It is never 0. A cell whose noise exceeds the variances is finer than the data resolve.
 double Cut::nearness(int32_t cell) const {
-const Cell& own = (*tree_)[cell];
-const double distance = tree_->distance(cell, region_) + (region_.radius + own.radius) / 2;
-const double resolved = own.precision * largest_variance_;
-const double discount = resolved < 1 ? std::pow(resolved, kDiscountPower / static_cast<double>(tree_->dim())) : 1;
-return std::fmax(discount * own.radius / (distance * std::sqrt(distance)), std::numeric_limits<double>::min());
+  const Cell& own = (*tree_)[cell];
+  const double distance = tree_->distance(cell, region_) + (region_.radius + own.radius) / 2;
+  const double resolved = own.precision * largest_variance_;
+  const double discount =
+      resolved < 1 ? std::pow(resolved, kDiscountPower / static_cast<double>(tree_->dim())) : 1;
+  return std::fmax(discount * own.radius / (distance * std::sqrt(distance)),
+                   std::numeric_limits<double>::min());
 }
 
 }  // namespace kr::solve
