@@ -22,6 +22,7 @@ need_conda_packages release gxx_linux-64=14.3 "sysroot_linux-64=$glibc" llvmdev=
   zlib zstd-static 'openblas=0.3.34=pthreads*' python=3.10 pip rattler-build patchelf
 toolchain=$tools/release
 cc=$toolchain/bin/x86_64-conda-linux-gnu-cc
+"$toolchain/bin/python" "$root/scripts/write_version.py" --check
 
 make_scratch
 mkdir -p "$dist"
