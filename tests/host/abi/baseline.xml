@@ -4,11 +4,13 @@
     <elf-symbol name='kr_buffer_copy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_cache_clear' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_covariance_add' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_covariance_check' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_covariance_create' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_covariance_destroy' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_covariance_multiply' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_covariance_power' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_covariance_prefix' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_covariance_scales' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_covariance_text' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_device_allocate' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_device_count' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -16,6 +18,7 @@
     <elf-symbol name='kr_diagnostics' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_error_free' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_error_message' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='kr_error_reword' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_error_status' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_expression_apply' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='kr_expression_constant' version='KREDUCE_1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -138,6 +141,10 @@
     <elf-symbol name='value_of_KR_ERR_SHAPE' size='4' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_ERR_UNSUPPORTED' size='13' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_INPUT_ALPHA' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_LANGUAGE_C' size='1' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_LANGUAGE_FORTRAN' size='4' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_LANGUAGE_JULIA' size='3' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='value_of_KR_LANGUAGE_R' size='2' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_MAX_NDIM' size='17' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_NO_NODE' size='1' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='value_of_KR_OK' size='1' version='CONSTANTS' is-default-version='yes' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -296,6 +303,8 @@
     <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
     <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
     <pointer-type-def type-id='80f4b756' size-in-bits='64' id='7d3cd834'/>
+    <qualified-type-def type-id='a0eb0f08' const='yes' id='c80c3491'/>
+    <pointer-type-def type-id='c80c3491' size-in-bits='64' id='a6370261'/>
     <qualified-type-def type-id='9da381c4' const='yes' id='f07b7694'/>
     <pointer-type-def type-id='f07b7694' size-in-bits='64' id='505bed1a'/>
     <qualified-type-def type-id='a4cd8c68' const='yes' id='197d17d8'/>
@@ -369,6 +378,12 @@
     </function-decl>
     <function-decl name='kr_error_message' mangled-name='kr_error_message' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_error_message@@KREDUCE_1'>
       <parameter type-id='a1de20d6'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='kr_error_reword' mangled-name='kr_error_reword' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_error_reword@@KREDUCE_1'>
+      <parameter type-id='c42ed471'/>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='80f4b756'/>
       <return type-id='80f4b756'/>
     </function-decl>
     <function-decl name='kr_error_free' mangled-name='kr_error_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_error_free@@KREDUCE_1'>
@@ -1012,6 +1027,20 @@
       <parameter type-id='30b84b41'/>
       <return type-id='1b2331c0'/>
     </function-decl>
+    <function-decl name='kr_covariance_check' mangled-name='kr_covariance_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_covariance_check@@KREDUCE_1'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='a6370261'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
+    <function-decl name='kr_covariance_scales' mangled-name='kr_covariance_scales' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_covariance_scales@@KREDUCE_1'>
+      <parameter type-id='11ecb1f6'/>
+      <parameter type-id='b7291f5e'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='30b84b41'/>
+      <return type-id='1b2331c0'/>
+    </function-decl>
     <function-decl name='kr_covariance_destroy' mangled-name='kr_covariance_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='kr_covariance_destroy@@KREDUCE_1'>
       <parameter type-id='a70f0e16'/>
       <return type-id='48b5725f'/>
@@ -1157,6 +1186,10 @@
     <var-decl name='value_of_KR_ERR_INDEFINITE' type-id='b01d7075' mangled-name='value_of_KR_ERR_INDEFINITE' visibility='default' elf-symbol-id='value_of_KR_ERR_INDEFINITE@@CONSTANTS'/>
     <var-decl name='value_of_KR_ERR_DEPENDENCY' type-id='affd1cca' mangled-name='value_of_KR_ERR_DEPENDENCY' visibility='default' elf-symbol-id='value_of_KR_ERR_DEPENDENCY@@CONSTANTS'/>
     <var-decl name='value_of_KR_ERR_NOT_CONVERGED' type-id='abfad7e7' mangled-name='value_of_KR_ERR_NOT_CONVERGED' visibility='default' elf-symbol-id='value_of_KR_ERR_NOT_CONVERGED@@CONSTANTS'/>
+    <var-decl name='value_of_KR_LANGUAGE_C' type-id='89feb1ec' mangled-name='value_of_KR_LANGUAGE_C' visibility='default' elf-symbol-id='value_of_KR_LANGUAGE_C@@CONSTANTS'/>
+    <var-decl name='value_of_KR_LANGUAGE_R' type-id='49f79167' mangled-name='value_of_KR_LANGUAGE_R' visibility='default' elf-symbol-id='value_of_KR_LANGUAGE_R@@CONSTANTS'/>
+    <var-decl name='value_of_KR_LANGUAGE_JULIA' type-id='4df9d64a' mangled-name='value_of_KR_LANGUAGE_JULIA' visibility='default' elf-symbol-id='value_of_KR_LANGUAGE_JULIA@@CONSTANTS'/>
+    <var-decl name='value_of_KR_LANGUAGE_FORTRAN' type-id='8e0573fd' mangled-name='value_of_KR_LANGUAGE_FORTRAN' visibility='default' elf-symbol-id='value_of_KR_LANGUAGE_FORTRAN@@CONSTANTS'/>
     <var-decl name='value_of_KR_DEVICE_CPU' type-id='49f79167' mangled-name='value_of_KR_DEVICE_CPU' visibility='default' elf-symbol-id='value_of_KR_DEVICE_CPU@@CONSTANTS'/>
     <var-decl name='value_of_KR_DEVICE_CUDA' type-id='4df9d64a' mangled-name='value_of_KR_DEVICE_CUDA' visibility='default' elf-symbol-id='value_of_KR_DEVICE_CUDA@@CONSTANTS'/>
     <var-decl name='value_of_KR_DTYPE_INT' type-id='89feb1ec' mangled-name='value_of_KR_DTYPE_INT' visibility='default' elf-symbol-id='value_of_KR_DTYPE_INT@@CONSTANTS'/>
