@@ -143,7 +143,7 @@ def test_dense_noisy_points_are_binned_and_the_model_is_still_exact():
 def test_a_large_fit_can_be_cancelled_and_is_refused_at_once_without_room():
     x, y = regression(40000)
     seen = []
-    with pytest.raises(kreduce.OutOfMemoryError, match="40000 points needs .* MB"):
+    with pytest.raises(kreduce.OutOfMemoryError, match=r"40000 points needs .* MB"):
         GaussianProcess(memory_budget=10**7, progress=seen.append).fit(x, y)
     assert max(seen, default=0) == 0
 
@@ -160,7 +160,7 @@ def test_many_dimensions_end_on_the_likelihood_itself():
     gp = GaussianProcess().fit(x, y)
     exact = gp_likelihood("matern52", x, y - y.mean(), gp.parameters_, gp.noise_, method="cholesky")
     assert abs(gp.log_likelihood_ - exact.value) < 0.1 + 4 * gp.standard_error_
-    # The noise is known to a share of sqrt(2 / N), so this is its distance from the maximum in errors.
+    # The noise is known to sqrt(2 / N), so this is its distance from the maximum in errors.
     assert abs(exact.gradients["noise"] * gp.noise_) * np.sqrt(2 / len(x)) < 1.5
 
 
