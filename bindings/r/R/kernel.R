@@ -57,6 +57,7 @@ derive_kernel <- function(operator, var, forward) {
   several <- !forward && is.vector(var) && length(var) > 1
   wanted <- if (several) var else list(var)
   positions <- vapply(wanted, variable_position, 1L, plan = plan, name = "var")
+  if (!forward && !several && is.numeric(var)) note_position(positions, plan$variables$name)
   derivative <- derive_plan(plan, positions, forward)
   kind <- if (forward) "forward derivative" else "gradient"
   names <- toString(plan$variables$name[positions])

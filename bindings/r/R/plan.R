@@ -77,9 +77,7 @@ variable_position <- function(plan, variable, name) {
   names <- plan$variables$name
   if (is_string(variable) && variable %in% names) return(match(variable, names))
   wanted <- sprintf("one of %s, or a position from 1 to %d", toString(names), length(names))
-  if (is_whole(variable)) {
-    if (variable == 0) wanted <- paste(wanted, "(rkeops counts from 0)") else note_index_base()
-  }
+  if (is_whole(variable) && variable == 0) wanted <- paste(wanted, "(rkeops counts from 0)")
   as.integer(check(variable, is_whole(variable) && variable %in% seq_along(names), name, wanted))
 }
 

@@ -1,60 +1,63 @@
 # The names of rkeops 2 for lazy tensors and their reductions. Those that take the place of a
 # component count from 0, as they do there.
 
-# Scripts for rkeops add 1 to the indices that they get. Once one has used a name that only rkeops
-# has, it is told at its first index that this would now be wrong.
-note_rkeops <- function() if (is.null(memory$owes_note)) memory$owes_note <- TRUE
+# A script for rkeops may use no name of its own, so nothing tells it from any other script.
+notes_counting <- function() !isFALSE(getOption("kreduce.rkeops_notes"))
 
 note_index_base <- function() {
-  if (!isTRUE(memory$owes_note)) return()
-  memory$owes_note <- FALSE
+  if (isTRUE(memory$noted_indices) || !notes_counting()) return()
+  memory$noted_indices <- TRUE
   message(
-    "kreduce counts the indices of argmin and its kin, and positions in keops_grad, from 1. ",
-    "rkeops counts them from 0, so remove any + 1. See ?rkeops. This is said once."
+    "kreduce counts the indices of argmin and its kin from 1. rkeops counts them from 0, so ",
+    "remove any + 1 from its scripts. This is said once: ?rkeops tells how to turn it off."
   )
 }
 
-rkeops_reduce <- function(...) {
-  note_rkeops()
-  lazy_reduce(...)
+# Beyond the last but one, rkeops would have refused the position.
+note_position <- function(position, names) {
+  if (position >= length(names) || !notes_counting()) return()
+  message(sprintf(
+    "position %d is %s, since kreduce counts from 1. In rkeops it is %s. Give a name to be sure.",
+    position, names[position], names[position + 1]
+  ))
 }
 
 # nolint start: object_name_linter.
-sum_reduction <- function(x, index, ...) rkeops_reduce(x, "Sum", index, ...)
+sum_reduction <- function(x, index, ...) lazy_reduce(x, "Sum", index, ...)
 
-min_reduction <- function(x, index, ...) rkeops_reduce(x, "Min", index, ...)
+min_reduction <- function(x, index, ...) lazy_reduce(x, "Min", index, ...)
 
-max_reduction <- function(x, index, ...) rkeops_reduce(x, "Max", index, ...)
+max_reduction <- function(x, index, ...) lazy_reduce(x, "Max", index, ...)
 
-argmin_reduction <- function(x, index, ...) rkeops_reduce(x, "ArgMin", index, ...)
+argmin_reduction <- function(x, index, ...) lazy_reduce(x, "ArgMin", index, ...)
 
-argmax_reduction <- function(x, index, ...) rkeops_reduce(x, "ArgMax", index, ...)
+argmax_reduction <- function(x, index, ...) lazy_reduce(x, "ArgMax", index, ...)
 
-min_argmin_reduction <- function(x, index, ...) rkeops_reduce(x, "Min_ArgMin", index, ...)
+min_argmin_reduction <- function(x, index, ...) lazy_reduce(x, "Min_ArgMin", index, ...)
 
-max_argmax_reduction <- function(x, index, ...) rkeops_reduce(x, "Max_ArgMax", index, ...)
+max_argmax_reduction <- function(x, index, ...) lazy_reduce(x, "Max_ArgMax", index, ...)
 
-Kmin_reduction <- function(x, K, index, ...) rkeops_reduce(x, "KMin", index, term_count(K), ...)
+Kmin_reduction <- function(x, K, index, ...) lazy_reduce(x, "KMin", index, term_count(K), ...)
 
 argKmin_reduction <- function(x, K, index, ...) {
-  rkeops_reduce(x, "ArgKMin", index, term_count(K), ...)
+  lazy_reduce(x, "ArgKMin", index, term_count(K), ...)
 }
 
 Kmin_argKmin_reduction <- function(x, K, index, ...) {
-  rkeops_reduce(x, "KMin_ArgKMin", index, term_count(K), ...)
+  lazy_reduce(x, "KMin_ArgKMin", index, term_count(K), ...)
 }
 
 logsumexp_reduction <- function(x, index, weight = NULL, ...) {
-  rkeops_reduce(x, "LogSumExp", index, weight = weight, ...)
+  lazy_reduce(x, "LogSumExp", index, weight = weight, ...)
 }
 
 sumsoftmaxweight_reduction <- function(x, index, weight, ...) {
-  rkeops_reduce(x, "SumSoftMaxWeight", index, weight = weight, ...)
+  lazy_reduce(x, "SumSoftMaxWeight", index, weight = weight, ...)
 }
 
 reduction.LazyTensor <- function(x, opstr, index, opt_arg = NULL, ...) {
   is_weight <- is_tensor(opt_arg)
-  rkeops_reduce(x, opstr, index, if (!is_weight) opt_arg, if (is_weight) opt_arg, ...)
+  lazy_reduce(x, opstr, index, if (!is_weight) opt_arg, if (is_weight) opt_arg, ...)
 }
 
 # The library checks the operands and works out the width, so the arguments for that are unused.

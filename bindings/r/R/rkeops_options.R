@@ -18,7 +18,6 @@ get_rkeops_options <- function(option = NULL) {
 }
 
 set_rkeops_options <- function(input = NULL) {
-  note_rkeops()
   if (is.null(input)) {
     options(kreduce.precision = NULL, kreduce.verbosity = NULL)
     kreduce_settings(devices = NULL, cache_dir = NULL)
@@ -87,7 +86,6 @@ clean_rkeops <- function(verbose = TRUE, all = TRUE, remove_cache_dir = FALSE) {
 }
 
 check_rkeops <- function(verbose = TRUE, warn = verbose) {
-  note_rkeops()
   works <- identical(c(sum(Vi(1:2) * Vj(1:3), "j")), c(6, 12))
   if (warn) message("kreduce ", if (works) "is ready" else "gave a wrong sum")
   works

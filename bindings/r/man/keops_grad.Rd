@@ -14,7 +14,7 @@ keops_saving(operator)
 }
 \arguments{
 \item{operator}{A result of \code{\link{keops_kernel}} or \code{\link{keops_grad}}.}
-\item{var}{The name of an input, or its position from 1. (rkeops counts from 0.)
+\item{var}{The name of an input, or its position from 1. (\link{rkeops} counts from 0, and a message says so.)
 \code{keops_grad} also takes a vector of several.}
 }
 \value{

@@ -88,11 +88,14 @@ on neither, and a lazy parameter is such a vector of one number. \code{is.int} t
 \section{Differences}{
 \itemize{
 \item Indices count from 1: those of \code{argmin} and all its kin, and a position in \code{\link{keops_grad}}.
-  Remove the script's \code{+ 1}. A missing neighbour is \code{NA}.
+  Remove the script's \code{+ 1}. Subtract 1 from an index that goes on to \code{one_hot}. A missing neighbour
+  is \code{NA}. A message says so at the first index of a session, and at each position that rkeops would take
+  for another input. \code{options(kreduce.rkeops_notes = FALSE)} turns both off.
 \item The precision is float64 until \code{rkeops_use_float32} is called.
 \item A complex result is a complex array, and components and norms act on complex numbers.
 \item A gradient is shaped like its variable, and its cotangent like the reduction's result. rkeops agrees
-  where the variable follows the index that the reduction keeps.
+  where the variable follows the index that the reduction keeps. Elsewhere its cotangent is an error here, unless
+  there are as many i as j: then the shapes agree, and the numbers differ.
 \item Each call of \code{Vi} or \code{Vj} makes a variable of its own, even for the same matrix.
 \item \code{round}, \code{^}, \code{log} with a base, the argument names of \code{atan2}, and \code{\%*\%} with a
   plain vector follow R. \code{\%*\%} of two lazy matrices is an error.

@@ -1,6 +1,6 @@
 # What the tests share: data whose sizes all differ, and dense computations in plain R.
 
-options(warn = 2)
+options(warn = 2, kreduce.rkeops_notes = FALSE)
 
 random <- function(...) array(stats::runif(prod(...)), c(...))
 

@@ -31,9 +31,14 @@ kreduce_settings(settings)
 expect_true(check_rkeops(FALSE))
 
 # The first index comes with a note, and no later one does.
+options(kreduce.rkeops_notes = NULL)
 expect_message(nearest <- argmin(d_ij, "j"), "from 1")
 expect_silent(again <- argmin_reduction(d_ij, "j"))
 expect_identical(again, nearest)
+expect_message(keops_grad(product, 1), "position 1 is x, .* In rkeops it is y")
+expect_message(keops_grad(product, 2), "position 2 is y, .* In rkeops it is b")
+options(kreduce.rkeops_notes = FALSE)
+expect_equal(capture.output(slope <- keops_grad(product, 1), type = "message"), character())
 
 for (name in c("sum", "min", "max", "argmax", "min_argmin", "max_argmax", "logsumexp")) {
   expect_identical(get(paste0(name, "_reduction"))(d_ij, "j"), get(name)(d_ij, "j"), info = name)
