@@ -45,10 +45,32 @@ gaussian_process.default <- function(x, y, kernel = NULL, ..., weights = NULL, s
   model$weights <- weights
   if (model$n < NROW(y)) model$x <- design$x
   kept <- c(intersect(held, given), if (length(noise) > 0 && all(noise == 0)) "noise")
-  model$df <- sum(sizes[setdiff(names(sizes), kept)])
+  free <- setdiff(names(sizes), kept)
+  model$df <- sum(sizes[free]) - redundant_values(kernel, free)
   model$call <- generic_call(match.call(), "gaussian_process")
   warn_if_on_bounds(model, kernel$bounds[setdiff(names(kernel$bounds), held)])
   model
+}
+
+# How many of the `free` parameters add no freedom. The scale of a linear kernel multiplies it, as
+# its variance does, and so do a polynomial's scale and offset together. A product needs one factor.
+redundant_values <- function(kernel, free) {
+  of_part <- function(kind, prefix) {
+    is_free <- function(name) paste0(prefix, name) %in% free
+    offset_follows <- is_free("offset") || isTRUE(kernel$values[[paste0(prefix, "offset")]] == 0)
+    by_scale <- is_free("scale") && switch(kind, linear = TRUE, polynomial = offset_follows, FALSE)
+    list(has_factor = by_scale || is_free("variance"), count = by_scale && is_free("variance"))
+  }
+  if (!is_covariance(kernel$label)) return(of_part(kernel$label, "")$count)
+  kinds <- lapply(covariance_parts(kernel$label), `[[`, "kind")
+  fold_covariance(kernel$label, Map(of_part, kinds, kernel$prefixes), function(node, operands) {
+    has_factor <- vapply(operands, `[[`, NA, "has_factor")
+    is_product <- node$operator == "*"
+    list(
+      has_factor = if (is_product) any(has_factor) else all(has_factor),
+      count = sum(unlist(lapply(operands, `[[`, "count")), is_product && all(has_factor))
+    )
+  })$count
 }
 
 # As for lm, a weight divides the variance of a point's noise, and a point of weight 0 is left out.

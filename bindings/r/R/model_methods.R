@@ -28,6 +28,12 @@ deviance.kreduce_model <- function(object, ...) {
   if (is.matrix(squares)) colSums(squares) else sum(squares)
 }
 
+formula.kreduce_model <- function(x, ...) {
+  terms <- checked_field(x, "terms")
+  if (is.null(terms)) fail("unsupported", "the model has no formula")
+  stats::formula(terms)
+}
+
 nobs.kreduce_model <- function(object, ...) checked_field(object, "n")
 
 df.residual.kreduce_model <- function(object, ...) {

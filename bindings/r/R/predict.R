@@ -13,19 +13,31 @@ new_points <- function(model, newdata) {
   matched_points(newdata, features, "newdata", strict = !is_formula)
 }
 
-# The points to predict at, and for each row of the answer its place among them, or NA.
+# As for lm, a formula's answers always have names. Others have those that the points were given.
+new_cases <- function(model, newdata, count) {
+  is_numbered <- is.data.frame(newdata) && .row_names_info(newdata) <= 0
+  cases <- if (!is_numbered && length(dim(newdata)) == 2) rownames(newdata)
+  if (is.null(cases) && !is.null(model[["terms"]])) as.character(seq_len(count)) else cases
+}
+
+# The points to predict at. For each row of the answer, `rows` has its place among them or NA, and
+# `cases` its name. `kept` marks the rows of newdata that na.action left, if it had any NA.
 asked_points <- function(model, newdata, na_action = stats::na.pass) {
   if (is.null(newdata)) {
     x <- own_points(model)
     if (is.null(x)) fail("argument", "newdata is needed: the model keeps only its centres")
-    return(list(x = x, rows = stats::napredict(model[["na.action"]], seq_len(NROW(x)))))
+    rows <- stats::napredict(model[["na.action"]], seq_len(NROW(x)))
+    return(list(x = x, rows = rows, cases = own_cases(model)))
   }
   x <- new_points(model, newdata)
   rows <- seq_len(NROW(x))
-  if (!anyNA(x)) return(list(x = check_finite(x, "newdata"), rows = rows))
+  cases <- new_cases(model, newdata, NROW(x))
+  if (!anyNA(x)) return(list(x = check_finite(x, "newdata"), rows = rows, cases = cases))
   complete <- stats::complete.cases(x)
   x <- check_finite(take_points(x, complete), "newdata", rows[complete])
-  list(x = x, rows = c(match.fun(na_action)(replace(cumsum(complete), !complete, NA))))
+  places <- replace(cumsum(complete), !complete, NA)
+  kept <- !rows %in% stats::na.action(match.fun(na_action)(places))
+  list(x = x, rows = places[kept], cases = cases[kept], kept = kept)
 }
 
 # Calls action(handle, settings) in the glue.
@@ -45,12 +57,10 @@ predict_points <- function(model, x, spread = "none", options = list()) {
 }
 
 predict_means <- function(model, newdata, na_action, options) {
-  if (is.null(newdata) && length(options) == 0 && has_targets(model)) {
-    return(like_targets(model, stats::fitted(model)))
-  }
+  if (is.null(newdata) && length(options) == 0 && has_targets(model)) return(stats::fitted(model))
   asked <- asked_points(model, newdata, na_action)
   means <- predict_points(model, asked$x, "none", options)$mean
-  like_targets(model, means[asked$rows, , drop = FALSE])
+  like_targets(model, means[asked$rows, , drop = FALSE], asked$cases)
 }
 
 # The variances of the noise, with a row for each point or one for all, and a column by target.
@@ -65,8 +75,9 @@ unit_noise <- function(model) {
   unname(colMeans(noise_table(model) * if (is.null(weights)) 1 else weights[weights > 0]))
 }
 
-# That of an observation in each of these rows. The points of the fit keep their own.
-asked_noise <- function(model, newdata, rows, weights) {
+# That of an observation at each point that is asked for. The points of the fit keep their own.
+asked_noise <- function(model, newdata, asked, weights) {
+  rows <- asked$rows
   if (inherits(weights, "formula")) weights <- eval(weights[[2]], newdata, environment(weights))
   if (is.null(weights) && is.null(newdata)) {
     weights <- model[["weights"]][rows]
@@ -74,16 +85,20 @@ asked_noise <- function(model, newdata, rows, weights) {
     if (is.null(weights) && nrow(noise) > 1) return(noise[rows, , drop = FALSE])
   } else if (!is.null(weights)) {
     if (length(weights) == 1) weights <- rep(weights, length(rows))
+    if (!is.null(asked$kept) && length(weights) == length(asked$kept)) {
+      weights <- weights[asked$kept]
+    }
+    weights <- replace(one_for_each(weights, "weights", length(rows)), is.na(rows), 1)
     weights <- check_weights(weights, length(rows))
   }
   outer(if (is.null(weights)) rep(1, length(rows)) else 1 / weights, unit_noise(model))
 }
 
 # The last dimension is that of the targets.
-like_target_array <- function(model, values, columns = NULL) {
-  if (model$flat_targets) return(`colnames<-`(array(values, dim(values)[1:2]), columns))
-  if (length(c(columns, model$targets)) > 0) dimnames(values) <- list(NULL, columns, model$targets)
-  values
+like_target_array <- function(model, values, cases, columns) {
+  names <- list(cases, columns, model$targets)
+  axes <- if (model$flat_targets) 1:2 else 1:3
+  array(values, dim(values)[axes], if (any(lengths(names[axes]) > 0)) names[axes])
 }
 
 check_interval <- function(interval) {
@@ -105,7 +120,7 @@ predict.kreduce_gp <- function(object, newdata = NULL, se.fit = FALSE, # nolint:
   rows <- asked$rows
   found <- predict_points(object, asked$x, if (covariance) "covariance" else "variance", list(...))
   means <- found$mean[rows, , drop = FALSE]
-  noise <- asked_noise(object, newdata, rows, weights)
+  noise <- asked_noise(object, newdata, asked, weights)
   added <- if (check_flag(include_noise, "include_noise")) noise else 0
   if (covariance) {
     joint <- found$spread[rows, rows, , drop = FALSE]
@@ -115,17 +130,18 @@ predict.kreduce_gp <- function(object, newdata = NULL, se.fit = FALSE, # nolint:
   } else {
     variances <- found$spread[rows, , drop = FALSE]
   }
-  fit <- like_targets(object, means)
+  fit <- like_targets(object, means, asked$cases)
   if (interval != "none") {
     widened <- variances + if (interval == "prediction") noise else added
     half <- stats::qnorm((1 + level) / 2) * sqrt(widened)
     band <- array(rbind(means, means - half, means + half), c(nrow(means), 3, ncol(means)))
-    fit <- like_target_array(object, band, c("fit", "lwr", "upr"))
+    fit <- like_target_array(object, band, asked$cases, c("fit", "lwr", "upr"))
   }
   if (!as_list) return(fit)
   c(
-    list(fit = fit), if (se.fit) list(se.fit = like_targets(object, sqrt(variances + added))),
-    if (covariance) list(covariance = like_target_array(object, joint))
+    list(fit = fit),
+    if (se.fit) list(se.fit = like_targets(object, sqrt(variances + added), asked$cases)),
+    if (covariance) list(covariance = like_target_array(object, joint, asked$cases, asked$cases))
   )
 }
 
@@ -160,14 +176,13 @@ simulate.kreduce_gp <- function(object, nsim = 1, seed = NULL, newdata = NULL, .
       .Call(C_model_sample, handle, asked$x, nsim, settings)
     })$samples[rows, , , drop = FALSE]
     if (include_noise) {
-      deviations <- sqrt(c(asked_noise(object, newdata, rows, weights)))
+      deviations <- sqrt(c(asked_noise(object, newdata, asked, weights)))
       draws <- draws + deviations * stats::rnorm(length(draws))
     }
     columns <- lapply(seq_len(nsim), function(at) {
       like_targets(object, array(draws[, , at], dim(draws)[1:2]))
     })
-    cases <- if (is.null(newdata)) own_cases(object) else rownames(newdata)
-    if (!are_names(cases)) cases <- seq_along(rows)
+    cases <- if (are_names(asked$cases)) asked$cases else seq_along(rows)
     names(columns) <- paste0("sim_", seq_len(nsim))
     structure(columns, row.names = cases, class = "data.frame")
   })

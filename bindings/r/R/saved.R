@@ -58,5 +58,5 @@ format_1_residuals <- function(model, report) {
   if (isTRUE(report[["residual"]] > 1e-3)) {
     fail("unsupported", "this model was saved without its targets, and its solve had fallen short")
   }
-  model$coefficients * c(asked_noise(model, NULL, seq_len(model$n), NULL))
+  model$coefficients * c(asked_noise(model, NULL, list(rows = seq_len(model$n)), NULL))
 }

@@ -4,6 +4,7 @@
 \alias{fitted.kreduce_model}
 \alias{residuals.kreduce_model}
 \alias{deviance.kreduce_model}
+\alias{formula.kreduce_model}
 \alias{nobs.kreduce_model}
 \alias{print.kreduce_model}
 \alias{summary.kreduce_model}
@@ -37,7 +38,8 @@ trend adds the new points times its slopes.
 
 A Gaussian process computes its fitted values when they are first asked for. \code{sigma} is the standard
 deviation of its noise, for a weight of 1. \code{logLik} is that of the targets as given, and its \code{df}
-counts the values that were fitted. With a trend it is the restricted likelihood, so compare by \code{AIC} only
+counts the values that were fitted. Those that only multiply the same term count as one, such as the variance
+and the scale of a linear kernel. With a trend it is the restricted likelihood, so compare by \code{AIC} only
 models with the same trend. Ridge regression has neither, and \code{df.residual} is an error for both.
 
 A model that release 0.1.0 saved has no call, and no record of the rows that were left out. A Nystrom

@@ -38,6 +38,8 @@ The posterior of a Gaussian process at its fitted parameters. Ridge regression g
 \code{predict} gives the means, shaped like the targets. With an interval it gives a matrix with the columns
 \code{fit}, \code{lwr} and \code{upr}. With \code{se.fit} or \code{covariance} it gives a list of that as
 \code{fit}, and those. For several targets, intervals and covariances have a last dimension for them.
+The rows are named like those of \code{newdata}, or of the fit. Without a formula, a data frame's automatic
+row names are dropped.
 
 \code{simulate} gives a data frame with one column for each joint draw.
 }

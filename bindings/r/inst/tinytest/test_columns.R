@@ -65,7 +65,7 @@ expect_error(predict(held(cbind(a = w, y[, 2]), w), cbind(w + 1, a = w)), "anoth
 expect_error(predict(held(y, w), cbind(y, a = 0)), "column a twice")
 model <- nystrom_ridge(w ~ y, scale = rev(scale), centers = shuffled[1:5, ])
 expected <- predict(nystrom_ridge(y, w, scale = scale, centers = y[1:5, ]), x)
-expect_equal(predict(model, list(y = x[, 3:1])), expected)
+expect_equal(unname(predict(model, list(y = x[, 3:1]))), expected)
 spaced <- data.frame("a b" = y[, 1], c = y[, 3], w = w, check.names = FALSE)
 expect_equal(held(w ~ ., spaced, scale = c(c = 2, "a b" = 1))$parameters$scale, c("a b" = 1, c = 2))
 u <- y[, 1]

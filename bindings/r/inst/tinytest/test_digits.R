@@ -29,7 +29,8 @@ expect_equal(as.matrix(Vi(integer64(c(5, -1, 0), c(1, -1, NA)))), matrix(c(2^32 
 expect_error(Vi(integer64(1, 2^21)), "beyond 2\\^53", class = "kreduce_dtype_error")
 data <- data.frame(wave = replace(wave, 3, NA))
 data$step <- integer64(0:49)
-expect_equal(predict(gaussian_process(wave ~ step, data), data), wave, tolerance = 0.01)
+stepped <- predict(gaussian_process(wave ~ step, data), data)
+expect_equal(unname(stepped), wave, tolerance = 0.01)
 
 # The number of a date or a time depends on its unit, so it cannot stand for a plain number.
 start <- as.Date("2020-01-01")

@@ -30,7 +30,7 @@ for (fit in list(model, smooth, boston)) {
   k <- kernel_matrix(fit$kernel, asked, centers, fit$parameters$scale)
   found <- fit$intercept + c(fit$parameters$variance, 1)[1] * k %*% coef(fit)
   colnames(asked) <- fit$features
-  expect_equal(c(found), predict(fit, asked), tolerance = 1e-6)
+  expect_equal(c(found), unname(predict(fit, asked)), tolerance = 1e-6)
 }
 
 # set.seed governs the default seed.
@@ -49,8 +49,11 @@ for (fit in list(gaussian_process, nystrom_ridge)) {
     model <- fit(Ozone ~ Wind + Temp, air, na.action = action)
     linear <- stats::lm(Ozone ~ Wind + Temp, air, na.action = action)
     expect_equal(fitted(model) + residuals(model), fitted(linear) + residuals(linear))
-    expect_equal(predict(model), unname(fitted(model)))
-    expect_equal(unname(model$fitted.values), predict(model, air[!is.na(air$Ozone), ]))
+    expect_equal(predict(model), fitted(model))
+    expect_equal(model$fitted.values, predict(model, air[!is.na(air$Ozone), ]))
+    gaps <- transform(air[9:4, ], Wind = replace(Wind, 2, NA))
+    names_from <- function(m) names(predict(m, gaps, na.action = action))
+    expect_equal(names_from(model), names_from(linear))
     expect_equal(deviance(model), sum(residuals(model)^2, na.rm = TRUE))
     for (generic in list(nobs, stats::na.action, case.names, stats::formula, stats::weights)) {
       expect_equal(generic(model), generic(linear))
@@ -71,4 +74,21 @@ previous <- options(na.action = "na.exclude")
 model <- gaussian_process(Ozone ~ Wind, air, noise = 1:40, fixed = "noise")
 options(previous)
 expect_equal(model$noise, which(!is.na(air$Ozone)))
-expect_equal(is.na(predict(model, se.fit = TRUE)$se.fit), is.na(air$Ozone))
+expect_equal(which(is.na(predict(model, se.fit = TRUE)$se.fit)), which(is.na(fitted(linear))))
+
+# A point with NA needs no weight, and one that is left out takes its weight along.
+band <- function(...) predict(model, interval = "prediction", ...)
+expected <- band(gaps[-2, ], weights = ~Wind)
+expect_equal(rownames(expected), rownames(gaps)[-2])
+expect_equal(band(gaps, weights = ~Wind)[-2, ], expected)
+expect_equal(band(gaps, weights = ~Wind, na.action = stats::na.omit), expected)
+expect_identical(attributes(stats::formula(model)), attributes(Ozone ~ Wind))
+
+# Values that multiply the same term count once. The noise and the mean are two more.
+freedom <- function(...) attr(logLik(gaussian_process(dist ~ speed, cars[1:15, ], ...)), "df") - 2
+expect_equal(freedom("linear"), 1)
+expect_equal(freedom("linear", scale = 1, fixed = "scale"), 1)
+expect_equal(freedom("polynomial"), 2)
+expect_equal(freedom(kernel_polynomial(offset = 1, fixed = "offset")), 2)
+expect_equal(freedom(kernel_matern() * kernel_linear()), 2)
+expect_equal(freedom(kernel_matern() + kernel_linear()), 3)

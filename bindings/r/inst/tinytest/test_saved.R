@@ -1,6 +1,11 @@
 source("dense.R", local = TRUE)
 source("saved_objects.R", local = TRUE)
 
+# The answers that were saved have no row names.
+unlabelled <- function(found) {
+  rapply(found, function(x) if (is.matrix(x)) `rownames<-`(x, NULL) else unname(x), how = "replace")
+}
+
 expect_working <- function(saved, info) {
   kept <- outer(rep(1:2, 3:4), rep(1:2, 5:6), "==")
   covariance <- dense_matern52(y, y, 1) + diag(0.1, 11)
@@ -53,7 +58,8 @@ expect_equal(c(ridge$intercept + cross %*% coef(ridge)), old$predictions$nystrom
 expect_error(residuals(ridge), "kept only its centres", class = "kreduce_unsupported_error")
 expect_error(fitted(ridge), "kept only its centres", class = "kreduce_unsupported_error")
 for (saved in list(old, readRDS("format-2.rds"))) {
-  expect_equal(lapply(saved$models, predict, data.frame(x)), saved$predictions, tolerance = 1e-6)
+  found <- unlabelled(lapply(saved$models, predict, data.frame(x)))
+  expect_equal(found, saved$predictions, tolerance = 1e-6)
 }
 expect_equal(unname(with(saved$models$nystrom, fitted.values + residuals)), target)
 holed <- replace(distances, cbind(2, 1:11), NA)
@@ -76,7 +82,7 @@ for (name in names(release$models)) {
     expect_equal(nrow(simulate(model, 2, newdata = release$asked)), 5)
   }
   tolerance <- if (name == "single") 1e-4 else 1e-7
-  expect_equal(found, release$answers[[name]], tolerance = tolerance, info = name)
+  expect_equal(unlabelled(found), release$answers[[name]], tolerance = tolerance, info = name)
   expect_stdout(print(summary(model)), "kernel: ")
   expect_identical(plot(model), model)
   expect_identical(coef(kreduce_read(kreduce_bytes(model)))[1:5], coef(model)[1:5])
@@ -85,8 +91,9 @@ invisible(grDevices::dev.off())
 
 # Format 3 keeps how a model's predictors are coded.
 coded <- readRDS("format-3.rds")
-expect_equal(coded_answers(coded$model), coded$answers, tolerance = 1e-7)
-expect_equal(coded_answers(unserialize(serialize(coded_model(), NULL))), coded$answers, 1e-7)
+for (model in list(coded$model, unserialize(serialize(coded_model(), NULL)))) {
+  expect_equal(unlabelled(coded_answers(model)), unlabelled(coded$answers), tolerance = 1e-7)
+}
 
 # A session that has not loaded the package.
 script <- "s <- readRDS(commandArgs(TRUE)); cat(dim(s$tensor %*% 1:7), s$gp$n, class(s$kernel))"
