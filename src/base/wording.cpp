@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -79,6 +80,23 @@ struct Piece {
   Fields fields;
 };
 
+bool is_whole(Mark kind, const Fields& fields) {
+  const bool numbers = std::ranges::all_of(
+      fields, [](const std::string& field) { return parse_number<int64_t>(field).has_value(); });
+  switch (kind) {
+    case Mark::Shape: return true;
+    case Mark::Place: return numbers && !fields.empty();
+    case Mark::Number:
+    case Mark::Entry:
+    case Mark::Point: return numbers && fields.size() == 1;
+    case Mark::Axis: return numbers && fields.size() == 2;
+    case Mark::Name: return fields.size() <= 1;
+    case Mark::Base:
+    case Mark::Order: return fields.size() == 2;
+  }
+  return false;
+}
+
 std::vector<Piece> pieces_of(std::string_view message) {
   std::vector<Piece> pieces;
   size_t begin = 0;
@@ -87,8 +105,10 @@ std::vector<Piece> pieces_of(std::string_view message) {
     const size_t open = message.substr(begin, close - begin).rfind(kOpen);
     if (open == std::string_view::npos || begin + open + 2 > close) continue;
     const size_t first = begin + open + 2;
-    pieces.push_back({message.substr(begin, open), static_cast<Mark>(message[first - 1]),
-                      split_fields(message.substr(first, close - first), kNext)});
+    const auto kind = static_cast<Mark>(message[first - 1]);
+    Fields fields = split_fields(message.substr(first, close - first), kNext);
+    if (!is_whole(kind, fields)) continue;
+    pieces.push_back({message.substr(begin, open), kind, std::move(fields)});
     begin = close + 1;
   }
   pieces.push_back({message.substr(begin), {}, {}});

@@ -103,6 +103,10 @@ TEST(malformed_text_and_unknown_languages_are_harmless) {
     assert_worded(kr_options_set(new_options(), "threads", values[k], &failure), ",=,threads", text,
                   text, text, text);
   }
+  const char* latin1 = "\xffzq\xfe \xffnine\xfe \xffok\xfe";
+  const char* quoted = "?zq? ?nine? ?ok?";
+  assert_worded(kr_options_set(new_options(), "threads", latin1, &failure), NULL, quoted, quoted,
+                quoted, quoted);
   assert_int_equal(describe(DIMS(3, 20), DIMS(7, 3), DIMS(7, 1), DIMS(2)), KR_ERR_SHAPE);
   assert_string_equal(kr_error_reword(failure, 99, NULL), kr_error_message(failure));
   kr_error_free(failure);
