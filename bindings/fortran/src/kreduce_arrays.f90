@@ -445,7 +445,7 @@ contains
     state%status = c_buffer_copy(buffer, packed, c_null_ptr, state%error)
   end subroutine
 
-  ! Fills a view from packed elements of its own type.
+  ! Fills a view from packed elements of its own type, which are on the host.
   subroutine copy_in(state, elements, view)
     class(outcome), intent(inout) :: state
     type(*), intent(in), target :: elements(*)
@@ -454,6 +454,8 @@ contains
 
     packed = buffer_of(view)
     packed%data = c_loc(elements)
+    packed%device_type = device_cpu
+    packed%device_id = 0
     packed%strides = c_null_ptr
     state%status = c_buffer_copy(packed, buffer_of(view), c_null_ptr, state%error)
   end subroutine
