@@ -175,6 +175,13 @@ contains
     weights(3) = -1
     call kr_nystrom_fit(model, x=x, y=y, weights=weights, stat=stat, errmsg=errmsg)
     call check_refused(stat, errmsg, kr_err_argument, "weights holds -1 at (3)")
+    block
+      type(kr_plan) :: plan
+
+      call kr_create(plan, "x * sample_weight", "x=Vi(1), sample_weight=Vj(1)")
+      call kr_run(plan, y, x, values=weights, stat=stat, errmsg=errmsg)
+      call check_refused(stat, errmsg, kr_err_shape, "sample_weight has shape (2, 30)")
+    end block
   end subroutine
 
   subroutine files()

@@ -208,6 +208,7 @@ contains
     if (state%ok()) state%status = c_nystrom_fit(state%object%handle, buffer_of(views(1)), &
         buffer_of(views(2)), c_weights, buffer_of(pieces), size(pieces, kind=int64), c_centers, &
         drawn, c_penalty, state%options, handle, state%report, state%error)
+    call state%read_error("sample_weight=weights")
     call adopt(state, model, handle)
   end subroutine
 end module

@@ -13,9 +13,10 @@ module kreduce_status
       kr_err_device = 10, kr_err_format = 11, kr_err_unsupported = 12, kr_err_internal = 13, &
       kr_err_nonlinear = 14, kr_err_not_finite = 15, kr_err_indefinite = 16, kr_err_dependency = 17
 
+  ! Each has a blank, so that it cannot rename a variable of the user's formula.
   character(*), parameter :: usual_names = "the output=values,the output of values=values,"// &
       "the output of indices=indices,the solution=solution,the cotangent=cotangent,"// &
-      "the noise=noise,sample_weight=weights"
+      "the noise=noise"
 
   ! A C function is called as `if (state%ok()) state%status = c_function(..., state%error)`.
   type :: outcome
