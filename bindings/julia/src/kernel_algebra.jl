@@ -39,11 +39,30 @@ function bare_entries!(inputs::Inputs, @nospecialize(K::KernelMatrix))
     return eltype(K) <: Complex ? ComplexFormula(formula) : formula
 end
 
+# Each row lists its intervals, and a pair costs a test of each.
+const MOST_LISTED_INTERVALS = 128
+
+function listed_count!(inputs::Inputs, ranges::Ranges, size::Dims{2}, most::Int)
+    blocks::Matrix{Int64}, slices::Vector{Int64}, intervals::Matrix{Int64} = ranges.handle.saved.arrays
+    lows, highs = ones(Int64, most, size[1]), zeros(Int64, most, size[1])
+    for block in eachindex(slices), (place, n) in enumerate(get(slices, block - 1, 0)+1:slices[block])
+        rows = blocks[1, block]:blocks[2, block]
+        lows[place, rows] .= intervals[1, n]
+        highs[place, rows] .= intervals[2, n]
+    end
+    column = input!(inputs, :IntVj, 1, collect(Int64, 1:size[2]))
+    return sum((input!(inputs, :IntVi, most, lows) <= column) & (column <= input!(inputs, :IntVi, most, highs)))
+end
+
 # How often the ranges list each pair, from a table of the runs of rows and of columns that are alike.
+# That grows with the square of the number of blocks, so many small ones are listed instead.
 function pair_count!(inputs::Inputs, ranges::Ranges, size::Dims{2})
-    blocks::Matrix{Int64}, _, intervals::Matrix{Int64} = ranges.handle.saved.arrays
+    blocks::Matrix{Int64}, slices::Vector{Int64}, intervals::Matrix{Int64} = ranges.handle.saved.arrays
     starts(bounds, limit) = filter!(<=(max(limit, 1)), sort!(unique!([1; bounds[1, :]; bounds[2, :] .+ 1])))
     rows, columns = starts(blocks, size[1]), starts(intervals, size[2])
+    most = maximum(diff([0; slices]); init=1)
+    most <= MOST_LISTED_INTERVALS && 2most * size[1] < length(rows) * length(columns) &&
+        return listed_count!(inputs, ranges, size, most)
     row = input!(inputs, :IntVi, 1, Int64[searchsortedlast(rows, i) for i in 1:size[1]])
     column = input!(inputs, :IntVj, 1, Int64[length(rows) * (searchsortedlast(columns, j) - 1) for j in 1:size[2]])
     return input!(inputs, :Table, 1, vec(pair_counts(ranges, rows, columns)))[row+column]
@@ -115,14 +134,19 @@ Base.:/(K::KernelMatrix, c::Real) = inv(c) * K
 Base.:\(c::Real, K::KernelMatrix) = K / c
 Base.:-(K::KernelMatrix) = scaled(K, -1)::typeof(K)
 
-function Base.:*(c::Complex, K::KernelMatrix{T}) where {T<:Complex}
-    inputs = Inputs()
-    formula = ComplexFormula(input!(inputs, :Pm, 2, [reim(c)...])) * all_entries!(inputs, K)
-    return matrix_of(formula, inputs, real(T), K.size, K.options)::KernelMatrix{T}
+complex_or_double(::KernelMatrix{T}) where {T} = Union{KernelMatrix{complex(T)},KernelMatrix{ComplexF64}}
+precision_with(K::KernelMatrix, parts::Array) = fits_float32(parts, false) ? real(eltype(K)) : Float64
+
+function Base.:*(c::Complex, K::KernelMatrix)
+    inputs, parts, is_bare = Inputs(), [reim(c)...], K.diagonal === nothing
+    formula = ComplexFormula(input!(inputs, :Pm, 2, parts)) * (is_bare ? bare_entries! : all_entries!)(inputs, K)
+    return matrix_of(formula, inputs, precision_with(K, parts), K.size, K.options;
+                     ranges=is_bare ? ranges_of(K) : nothing)::complex_or_double(K)
 end
 
-Base.:*(K::KernelMatrix{<:Complex}, c::Complex) = c * K
-Base.:/(K::KernelMatrix{<:Complex}, c::Complex) = inv(c) * K
+Base.:*(K::KernelMatrix, c::Complex) = c * K
+Base.:/(K::KernelMatrix, c::Complex) = inv(c) * K
+Base.:\(c::Complex, K::KernelMatrix) = K / c
 
 function shifted(K::KernelMatrix, shift::Union{Real,Vector{<:Real}})
     n = LinearAlgebra.checksquare(K)
@@ -130,13 +154,24 @@ function shifted(K::KernelMatrix, shift::Union{Real,Vector{<:Real}})
     return changed(K; diagonal=something(K.diagonal, 0) .+ shift)::same_or_double(K)
 end
 
-Base.:+(K::KernelMatrix, J::UniformScaling{<:Real}) = shifted(K, J.λ)
-Base.:+(K::KernelMatrix, D::Diagonal{<:Real}) = shifted(K, Vector(D.diag))
-Base.:+(D::Diagonal{<:Real}, K::KernelMatrix) = K + D
-Base.:-(K::KernelMatrix, J::UniformScaling{<:Real}) = shifted(K, -J.λ)
-Base.:-(K::KernelMatrix, D::Diagonal{<:Real}) = K + -D
-Base.:-(J::UniformScaling{<:Real}, K::KernelMatrix) = -K + J
-Base.:-(D::Diagonal{<:Real}, K::KernelMatrix) = -K + D
+# The diagonal is real, so the imaginary part goes into the formula.
+function shifted(K::KernelMatrix, shift::Union{Complex,Vector{<:Complex}})
+    inputs, parts, moved = Inputs(), [imag(shift);], shifted(K, real(shift))
+    added = ifelse(IndexI() == IndexJ(), input!(inputs, shift isa Complex ? :Pm : :Vi, 1, parts), 0)
+    formula = masked_entries!(inputs, moved) + im * added
+    return matrix_of(formula, inputs, precision_with(moved, parts), K.size, K.options;
+                     diagonal=moved.diagonal)::complex_or_double(K)
+end
+
+const Scalar = Union{Real,Complex}
+
+Base.:+(K::KernelMatrix, J::UniformScaling{<:Scalar}) = shifted(K, J.λ)
+Base.:+(K::KernelMatrix, D::Diagonal{<:Scalar}) = shifted(K, Vector(D.diag))
+Base.:+(D::Diagonal{<:Scalar}, K::KernelMatrix) = K + D
+Base.:-(K::KernelMatrix, J::UniformScaling{<:Scalar}) = shifted(K, -J.λ)
+Base.:-(K::KernelMatrix, D::Diagonal{<:Scalar}) = K + -D
+Base.:-(J::UniformScaling{<:Scalar}, K::KernelMatrix) = -K + J
+Base.:-(D::Diagonal{<:Scalar}, K::KernelMatrix) = -K + D
 
 function Base.conj(K::KernelMatrix{T}) where {T<:Complex}
     inputs = Inputs()
@@ -153,14 +188,15 @@ lazy(A::Mirrored{T}) where {T} = mirrored(parent(A), A.uplo == 'U', A isa Hermit
 
 function mirrored(@nospecialize(K::KernelMatrix), is_upper::Bool, is_hermitian::Bool)
     K.symmetric && return K
-    inputs = Inputs()
-    own, other = masked_entries!(inputs, K), masked_entries!(inputs, transpose(K))
+    inputs, ranges = Inputs(), ranges_of(K)
+    entries! = is_same(ranges, ranges_of(transpose(K))) ? bare_entries! : (ranges = nothing; masked_entries!)
+    own, other = entries!(inputs, K), entries!(inputs, transpose(K))
     if is_hermitian && own isa ComplexFormula
         own, other = ifelse(IndexI() == IndexJ(), real(own), own), conj(other)
     end
     formula = ifelse(is_upper ? IndexI() <= IndexJ() : IndexI() >= IndexJ(), own, other)
     return matrix_of(formula, inputs, real(eltype(K)), K.size, K.options;
-                     diagonal=K.diagonal, symmetric=eltype(K) <: Real)
+                     ranges, diagonal=K.diagonal, symmetric=eltype(K) <: Real)
 end
 
 # LinearAlgebra's own methods for these would store the matrix.
@@ -176,12 +212,31 @@ for W in (:Symmetric, :Hermitian)
         Base.:+(A::$M, D::Diagonal{<:Real}) = $W(parent(A) + D, Symbol(A.uplo))
         Base.:+(D::Diagonal{<:Real}, A::$M) = A + D
         Base.:-(A::$M, D::Diagonal{<:Real}) = A + -D
+        Base.:-(D::Diagonal{<:Real}, A::$M) = -A + D
+        Base.:*(A::$M, c::Complex) = c * lazy(A)
+        Base.:*(c::Complex, A::$M) = A * c
+        Base.:/(A::$M, c::Complex) = A * inv(c)
+        Base.conj(A::$W{T,KernelMatrix{T}}) where {T<:Complex} = $W(conj(parent(A)), Symbol(A.uplo))
     end
     for operation in (:+, :-)
+        for Shift in (UniformScaling{<:Complex}, Diagonal{<:Complex})
+            @eval Base.$operation(A::$M, shift::$Shift) = $operation(lazy(A), shift)
+            @eval Base.$operation(shift::$Shift, A::$M) = $operation(shift, lazy(A))
+        end
         @eval Base.$operation(A::$M, B::$M) = $W($operation(lazy(A), lazy(B)))
         @eval Base.$operation(A::$M, K::KernelMatrix) = $operation(lazy(A), K)
         @eval Base.$operation(K::KernelMatrix, A::$M) = $operation(K, lazy(A))
     end
+end
+
+const ComplexSymmetric = Symmetric{T,KernelMatrix{T}} where {T<:Complex}
+const LazyHermitian = Hermitian{T,KernelMatrix{T}} where {T}
+
+Base.adjoint(A::ComplexSymmetric) = conj(A)
+Base.transpose(A::Hermitian{T,KernelMatrix{T}}) where {T<:Complex} = conj(A)
+
+for operation in (:+, :-), (A, B) in ((ComplexSymmetric, LazyHermitian), (LazyHermitian, ComplexSymmetric))
+    @eval Base.$operation(A::$A, B::$B) = $operation(lazy(A), lazy(B))
 end
 
 LinearAlgebra.issymmetric(K::KernelMatrix) = K.symmetric || @invoke LinearAlgebra.issymmetric(K::AbstractMatrix)

@@ -81,9 +81,23 @@ function kernel_matrix(formula::String, aliases::String, given::Vector{Any}, com
     isempty(batch) || throw(DimensionMismatch("the inputs of a matrix cannot have batch dimensions"))
     copies = IdDict{Any,Any}()  # Points that are given twice are kept once.
     inputs = Any[get!(() -> own_copy(borrowed(view.owner)), copies, view.owner) for view in views]
-    take_ranges!(copy(options))  # so that anything but Ranges is refused now
+    check_ranges(formula, aliases, views, copy(options))
     return KernelMatrix{is_complex ? Complex{T} : T}(formula, aliases, inputs, (rows, columns), false, nothing, nothing,
                                                      options, false)
+end
+
+# Entries and sums of matrices read the ranges in Julia, so the library must pass them first.
+function check_ranges(formula::String, aliases::String, inputs::Vector{View}, options::Options)
+    ranges = take_ranges!(options)
+    ranges isa Handle || return
+    plan = cached_plan(formula, aliases)
+    outputs = output_layouts(plan, inputs)
+    with_options(options) do pointer
+        @result kr_plan_memory(plan.handle::Ptr{Cvoid}, inputs::Ptr{Buffer}, length(inputs)::Int64,
+                               ranges::Ptr{Cvoid}, outputs::Ptr{Buffer}, length(outputs)::Int64,
+                               pointer::Ptr{Cvoid})::Int64
+    end
+    return
 end
 
 function changed(K::KernelMatrix; factor=K.factor, diagonal=K.diagonal, symmetric::Bool=K.symmetric)

@@ -57,7 +57,7 @@ function multiply!(C, K::KernelMatrix, B, α::Number, β::Number)
     B isa Diagonal && return mul!(C, K[:, :], B, α, β)
     B isa Lazy && (B = Matrix(B))
     in_place = iszero(β) && !is_complex_product(K, B) && eltype(C) === product_type(K, B) &&
-               (borrowed(C) isa DeviceArray || is_strided(C))
+               (borrowed(C) isa DeviceArray || is_strided(C)) && !Base.mightalias(C, B)
     result = in_place ? product!(C, K, B) : product(K, B)
     diagonal = K.diagonal
     if diagonal isa Vector && borrowed(B) isa DeviceArray
@@ -92,8 +92,8 @@ Base.:*(D::Diagonal, K::KernelMatrix) = D * K[:, :]
 
 LinearAlgebra.dot(a::AbstractVector, K::KernelMatrix, b::AbstractVector) = LinearAlgebra.dot(a, K * b)
 
-for W in (:Symmetric, :Hermitian)
-    @eval LinearAlgebra.dot(a::AbstractVector, A::$W{T,KernelMatrix{T}}, b::AbstractVector) where {T<:Real} =
+for W in (Symmetric, Hermitian), T in (Float32, Float64, ComplexF32, ComplexF64)
+    @eval LinearAlgebra.dot(a::AbstractVector, A::$W{$T,KernelMatrix{$T}}, b::AbstractVector) =
         LinearAlgebra.dot(a, A * b)
 end
 

@@ -80,3 +80,12 @@ function LinearAlgebra.dot(A::KernelMatrix{S}, B::KernelMatrix{T}) where {S,T}
     formula = conj(all_entries!(inputs, A)) * all_entries!(inputs, B)
     return sum(matrix_of(formula, inputs, real(E), A.size, shared_options(A.options, B.options))::KernelMatrix{E})
 end
+
+for W in (Symmetric, Hermitian)
+    M = W{T,KernelMatrix{T}} where {T}
+    @eval LinearAlgebra.dot(A::$M, K::KernelMatrix) = LinearAlgebra.dot(lazy(A), K)
+    @eval LinearAlgebra.dot(K::KernelMatrix, A::$M) = LinearAlgebra.dot(K, lazy(A))
+    for V in (Symmetric, Hermitian)
+        @eval LinearAlgebra.dot(A::$M, B::$V{T,KernelMatrix{T}} where {T}) = LinearAlgebra.dot(lazy(A), lazy(B))
+    end
+end

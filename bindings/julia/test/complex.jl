@@ -47,6 +47,23 @@ let # so that the other files keep their globals
         @test jvp(transform, :c)(x, y, weights, 2im, 1) ≈ transform(x, y, weights, 1)
     end
 
+    @testset "complex multiples, shifts and conjugates stay lazy" begin
+        R = KernelMatrix(Kernel(:gaussian; scale=1), x, y[:, 1:M]; ranges=Ranges([2:5 => 1:4]))
+        K, v = KernelMatrix(cis(dot(X, Y)), (X, Y), x, y[:, 1:M]), rand(ComplexF64, M)
+        for (A, f) in Any[(R, A -> A / 2im), (R, A -> im * Symmetric(A + I)), (R, A -> (2 + im) * I - Hermitian(A)),
+                          (R, A -> Diagonal(real(v)) - Symmetric(A)), (K, A -> A - Diagonal(v)),
+                          (K, A -> Symmetric(A, :L)'), (K, A -> transpose(Hermitian(A))),
+                          (K, A -> Symmetric(A) - Hermitian(A, :L))]
+            @test (f(A)::KReduce.Lazy) * v ≈ f(Matrix(A)) * v
+        end
+        for f in Any[A -> dot(v, Hermitian(A, :L), v), A -> dot(Symmetric(A), Hermitian(A))]
+            wanted = f(Matrix(K))
+            @test calls_of(() -> @test f(K) ≈ wanted) == 1
+        end
+        single = KernelMatrix(Kernel(:gaussian; scale=1), Float32.(x))
+        @test eltype(2im * single) === ComplexF32 && (1e-60im * single)[1, 1] ≈ 1e-60im
+    end
+
     @testset "a complex kernel matrix" begin
         K, v = KernelMatrix(cis(dot(X, Y)), (X, Y), x, y), rand(ComplexF64, M, 2)
         @test K * weights ≈ waves * weights && K' * v ≈ waves' * v && transpose(v) * K ≈ transpose(v) * waves

@@ -40,6 +40,27 @@ let # so that the other files keep their globals
         @test issymmetric(KernelMatrix(smooth, x, copy(x))) && !issymmetric(plain) && !issymmetric(KernelMatrix(smooth, x; ranges))
     end
 
+    @testset "mul! may write over its factor" begin
+        for factor in Any[identity, u -> view(u, collect(1:M))]
+            u = copy(v)
+            @test agree(mul!(u, kinds[4], factor(u)), Matrix(kinds[4]) * v)
+        end
+    end
+
+    @testset "many blocks take memory in proportion to the points" begin
+        n = 600
+        line, u = rand(n), rand(n)
+        own = KernelMatrix("x - 2 * y", "x=Vi(1), y=Vj(1)", line, line; ranges=group_ranges(cld.(1:n, 2)))
+        band = KernelMatrix(smooth, line; ranges=Ranges([i:i => [i:min(i + 2, n), max(i - 1, 1):i] for i in 2:n]))
+        total, wanted = own + band', Matrix(own) + Matrix(band)'
+        @test agree(total * u, wanted * u) && agree(view(total', 9:-1:1, 1:5), wanted'[9:-1:1, 1:5])
+        @test Base.summarysize(total) < 200n
+        @test agree(Symmetric(own, :L) * u, Symmetric(Matrix(own), :L) * u)
+        @test KReduce.ranges_of(KReduce.lazy(Symmetric(own))) !== nothing
+        @test fails(() -> KernelMatrix(smooth, x; ranges=Ranges([1:M+1 => 1:2])), :ranges, "")
+        @test fails(() -> KernelMatrix(smooth, x; ranges=Ranges([1:3 => 1:2, 3:4 => 1:2])), :ranges, "overlap")
+    end
+
     @testset "views stay lazy" begin
         for K in kinds, (i, j) in Any[(2:6, [5, 1, 3, 3]), ([4, 2], [4, 2]), (1:2, 3:M)]
             part, wanted = view(K, i, j)::KernelMatrix, Matrix(K)[i, j]
