@@ -174,3 +174,23 @@ def test_a_flat_ridge_does_not_lead_to_weights_that_cannot_be_solved(seed):
     gp = GaussianProcess(kernel, trend="linear").fit(t, y)
     assert gp.converged_, gp.message_
     assert gp.residual_ < 1e-5
+
+
+def test_a_large_fit_without_noise_converges_and_interpolates():
+    x = sites("uniform", 10001)
+    y = np.sin(6 * x[:, 0]) * np.cos(5 * x[:, 1])
+    held = {"scale": 0.7, "variance": 4}
+    gp = GaussianProcess(parameters=held, noise=0, fixed=[*held, "noise"], max_iterations=60)
+    gp.fit(x, y)
+    assert gp.converged_, gp.message_
+    assert gp.noise_ == 0
+    assert "the noise was raised" in gp.message_
+    assert np.abs(gp.predict(x[:200]) - y[:200]).max() < 1e-5
+
+
+def test_an_unused_input_adds_no_dimensions():
+    x, y = regression(4200)
+    op = Reduction("Exp(-5 * Norm2(x-y)) * b", PLANE + ", u=Vi(2)")
+    result = solve(op, x, x, y, x[::-1], unknown="b", alpha=1e-3)
+    assert result.converged, result.message
+    assert result.iterations <= 10

@@ -123,13 +123,24 @@ std::string describe_likelihood(const GpLikelihood& likelihood, const Report& re
              ", with a standard error of ", rounded(report.standard_error));
 }
 
+// Probes cannot resolve eigenvalues that the rounding of a product hides, and would run to the cap
+// on iterations. So a large fit's likelihood takes at least this much noise. Its weights do not.
+Hyperparameters with_resolved_noise(const GpProblem& problem, Hyperparameters values) {
+  problem.covariance.set_parameters(values.parameters);
+  const double least = epsilon_of(Dtype::Float64) * static_cast<double>(problem.y.rows) *
+                       problem.covariance.mean_diagonal(problem.x);
+  for (double& variance : values.noise) variance = std::max(variance, least);
+  return values;
+}
+
 // The weights are solved for after the fitted values have been rounded to `dtype`.
 GpFit fit_problem(SolverCall& call, const GpProblem& problem, Dtype dtype) {
   GpLikelihood likelihood(call, problem.covariance, problem.x, problem.y, call.solver.method,
                           problem.trend);
   double searching = 0.9;
-  if (is_large(problem) && !likelihood.is_exact() &&
-      call.solver.method != Method::ConjugateGradients) {
+  const bool is_large_fit = is_large(problem) && !likelihood.is_exact() &&
+                            call.solver.method != Method::ConjugateGradients;
+  if (is_large_fit) {
     likelihood.probes = call.solver.probes.value_or(probes_of_large_fit(problem.y.rows));
     require_room(call, problem, likelihood.probes);
     searching = 0.5;
@@ -140,7 +151,8 @@ GpFit fit_problem(SolverCall& call, const GpProblem& problem, Dtype dtype) {
   round_to(dtype, fitted.parameters);
   round_to(dtype, fitted.noise);
   progress.emplace(call, searching, 0.9);
-  if (!is_evaluated) maximum.report = likelihood.evaluate(fitted, nullptr);
+  const Hyperparameters resolved = is_large_fit ? with_resolved_noise(problem, fitted) : fitted;
+  if (!is_evaluated) maximum.report = likelihood.evaluate(resolved, nullptr);
   progress.emplace(call, 0.9, 1.0);
   Matrix<double> weights(call.memory, problem.y.rows, problem.y.columns);
   const bool has_trend = problem.trend != Trend::None;
@@ -156,6 +168,8 @@ GpFit fit_problem(SolverCall& call, const GpProblem& problem, Dtype dtype) {
           approximation, ". The solve for its weights ", report.message);
   if (evaluated.converged == 0) report.message += ". That for its likelihood " + evaluated.message;
   report.message += ". " + describe_likelihood(likelihood, evaluated);
+  if (resolved.noise != fitted.noise)
+    report.message += ". For it alone, the noise was raised to 2e-16 of the matrix's trace";
   if (maximum.outcome != Ascent::Converged || evaluated.converged == 0) report.converged = 0;
   report.iterations = static_cast<double>(maximum.steps);
   report.log_likelihood = evaluated.log_likelihood;

@@ -28,6 +28,11 @@ constexpr double kSingularJitter = 1e-9;
 // leaves more than so many iterations.
 constexpr int64_t kMostFactorisedPoints = 16384;
 constexpr double kMostIterationsOfFactor = 20;
+// Without noise the probes may never converge, so a factor takes over after so many iterations.
+constexpr int64_t kMostNoiselessIterations = 100;
+// Where rounding stops the iterations and no factor can take over, the likelihood may be off by so
+// much for each point.
+constexpr double kMostErrorPerPoint = 1e-3;
 
 bool wants_exact(const SolverCall& call, Method method, int64_t n) {
   if (method != Method::Auto) return method == Method::Cholesky;
@@ -181,7 +186,7 @@ double GpLikelihood::likelihood_tolerance(const RidgeSystem& system) const {
   const double enough = size > 0 ? std::sqrt(0.1 * system.least_ridge() / size) : 1;
   // float32 settles for an error of a thousandth for each point, which it can mostly reach.
   const double affordable =
-      std::min(1e-3, std::sqrt(1e-3 * system.least_ridge() / target_power(y_)));
+      std::min(1e-3, std::sqrt(kMostErrorPerPoint * system.least_ridge() / target_power(y_)));
   return std::clamp(enough, std::max(x_.dtype == Dtype::Float32 ? affordable : 0, 1e-8), 1e-2);
 }
 
@@ -195,7 +200,10 @@ Report GpLikelihood::estimated(std::span<const double> noise, Hyperparameters* g
   const Matrix<double> sides(call_.memory, n, width);
   const Matrix<double> solved(call_.memory, n, width);
   RidgeSystem system(call_, matrix_for(width), noise);
-  const StoppingRule rule = StoppingRule::of(call_, likelihood_tolerance(system));
+  StoppingRule rule = StoppingRule::of(call_, likelihood_tolerance(system));
+  const bool may_factorise = may_store_matrix(call_, n, 2);
+  if (may_factorise && system.least_ridge() < 0.5 * epsilon_of(Dtype::Float64) * system.trace())
+    rule.max_iterations = call_.solver.max_iterations.value_or(kMostNoiselessIterations);
   approximate(system, noise, rule.tolerance);
   write_sides(sides);
   Random random(call_.solver.seed ^ kProbeStream);
@@ -203,6 +211,10 @@ Report GpLikelihood::estimated(std::span<const double> noise, Hyperparameters* g
   std::vector<Recurrence> recurrences;
   Report report = system.solve(sides, solved, rule, &recurrences);
   last_iterations_ = report.iterations;
+  if (!may_factorise && !call_.solver.tolerance && x_.dtype == Dtype::Float64) {
+    const double power = std::max(target_power(y_), system.trace() / static_cast<double>(n));
+    report.accept_rounding(std::sqrt(kMostErrorPerPoint * system.least_ridge() / power));
+  }
 
   const auto count = static_cast<double>(probes);
   const auto size = static_cast<double>(n);

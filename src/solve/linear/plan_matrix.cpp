@@ -180,9 +180,13 @@ Entries PlanMatrix::entries() const {
 }
 
 int64_t PlanMatrix::point_dim() const {
+  const ParsedFormula formula = entry_formula();
   int64_t dim = 0;
-  for (const Variable& input : dense_->inputs())
-    dim += input.category == Category::I ? input.dim : 0;
+  for (const NodeId id : formula.graph.reachable(std::array{formula.term})) {
+    const Node node = formula.graph[id];
+    if (node.op == Op::Variable && formula.variables[node.index].category == Category::I)
+      dim += node.dim;
+  }
   return dim;
 }
 
