@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/random.h"  // before CMocka, whose macro `skip` would break it
 #include "support.h"
 
 namespace kr {

@@ -32,6 +32,7 @@ expect_true(check_rkeops(FALSE))
 
 # The first index comes with a note, and no later one does.
 options(kreduce.rkeops_notes = NULL)
+assign("noted_indices", FALSE, envir = kreduce:::memory) # another file may have had the note
 expect_message(nearest <- argmin(d_ij, "j"), "from 1")
 expect_silent(again <- argmin_reduction(d_ij, "j"))
 expect_identical(again, nearest)
