@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from typing import Any
 
 import numpy as np
 from timing import table
@@ -36,7 +37,8 @@ def waves(x: Array, decay: float, rng: np.random.Generator) -> Array:
     angles, phases = rng.uniform(0, 2 * np.pi, (2, 600))
     heights = frequencies / (1 + (frequencies / 12) ** 2) ** ((decay + 1) / 2)
     field: Array = np.sin(x @ (frequencies * [np.cos(angles), np.sin(angles)]) + phases) @ heights
-    return field / field.std()
+    field /= field.std()
+    return field
 
 
 def compare(kernel: str, kind: str, noise: float, decay: float, count: int) -> list[str]:
@@ -47,7 +49,11 @@ def compare(kernel: str, kind: str, noise: float, decay: float, count: int) -> l
     start = time.perf_counter()
     ours = kreduce.GaussianProcess(kernel, method="vecchia").fit(x, y)
     seconds = time.perf_counter() - start
-    found = {"parameters": ours.parameters_, "noise": ours.noise_, "method": "cholesky"}
+    found: dict[str, Any] = {
+        "parameters": ours.parameters_,
+        "noise": ours.noise_,
+        "method": "cholesky",
+    }
     same = kreduce.GaussianProcess(kernel, **found, fixed=[*ours.parameters_, "noise"]).fit(x, y)
     best = kreduce.GaussianProcess(kernel, **found).fit(x, y)
     mean, deviation = ours.predict(new, return_std=True)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 namespace kr::solve {
@@ -72,9 +73,9 @@ CellTree::CellTree(SolverCall& call, Columns points, std::span<const double> noi
     waiting.emplace_back(first + 1, own.row_range(below, own.rows - below));
     waiting.emplace_back(first, own.row_range(0, below));
   }
-  for (auto cell = cells_.rbegin(); cell != cells_.rend(); ++cell) {
-    if (cell->children != 0)
-      cell->sites = cells_[cell->children].sites + cells_[cell->children + 1].sites;
+  for (Cell& cell : std::views::reverse(cells_)) {
+    if (cell.children != 0)
+      cell.sites = cells_[cell.children].sites + cells_[cell.children + 1].sites;
   }
 }
 

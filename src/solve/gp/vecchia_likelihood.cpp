@@ -23,7 +23,8 @@ constexpr int64_t kUsualRank = 128;
 int64_t affordable_rank(const SolverCall& call, int64_t points, int64_t dim) {
   const int64_t spare = call.memory.available() - Neighbours::bytes(points, dim);
   const int64_t fitting = std::min(spare / 4, kFeatureBytes) / (8 * (points + 4 * kMostRank));
-  const int64_t quick = dim > kMostSpatialDim ? kMostRank : std::max(kUsualFeatures / points, kUsualRank);
+  const int64_t quick =
+      dim > kMostSpatialDim ? kMostRank : std::max(kUsualFeatures / points, kUsualRank);
   return std::clamp<int64_t>(std::min({fitting, quick, points / kPointsPerLandmark}), 0, kMostRank);
 }
 

@@ -57,7 +57,8 @@ double vecchia_solve_cost(const SolverCall& call, const PlanMatrix& matrix, doub
   const int64_t dim = matrix.point_dim();
   const double search = dim > kMostPrunedDim ? n * static_cast<double>(dim + 8) : 0;
   // An iteration gains about a factor of 4 in a few dimensions, and far less in many.
-  const double slowness = dim <= kMostSpatialDim ? 0.7 : std::min(5.0, static_cast<double>(dim - 2));
+  const double slowness =
+      dim <= kMostSpatialDim ? 0.7 : std::min(5.0, static_cast<double>(dim - 2));
   const double iterations = slowness * std::log(2 / std::clamp(tolerance, 1e-16, 1.0));
   return n * (kSparseCost + search + kBlockEntries * matrix.entry_cost()) +
          landmark_cost(matrix, affordable_rank(call, matrix)) / 4 +
