@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/wording.h"
 #include "device/tile.h"
 #include "groups.h"
 
@@ -197,7 +198,8 @@ struct NumberedJob {
 };
 
 std::string layout_of(const Tensor& block) {
-  std::string text = cat(to_string(block.shape), " from ", *reinterpret_cast<int64_t*>(block.data));
+  std::string text =
+      cat(worded(to_string(block.shape)), " from ", *reinterpret_cast<int64_t*>(block.data));
   for (int axis = 0; axis < block.shape.ndim; ++axis) text += cat(" by ", block.strides[axis]);
   return text;
 }

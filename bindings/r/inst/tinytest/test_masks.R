@@ -18,7 +18,7 @@ for (call in calls) {
   theirs <- eval(call, list(x = x, days = days), baseenv())
   expect_identical(eval(call), theirs, info = deparse(call))
 }
-step.lm <- function(...) stop("this is no method")
+step.lm <- function(...) stop("this is no method") # nolint: object_name_linter.
 select <- function(step) {
   own_data <- mtcars[1:20, ]
   step(lm(mpg ~ wt + qsec + drat + gear, own_data), scope = list(lower = ~drat), trace = 0)$anova
