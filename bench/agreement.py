@@ -1,7 +1,6 @@
 """Compares fits by Vecchia's approximation with Cholesky's, on data that is awkward for it."""
 
 import argparse
-import time
 from typing import Any
 
 import numpy as np
@@ -46,9 +45,7 @@ def compare(kernel: str, kind: str, noise: float, decay: float, count: int) -> l
     x = sites(kind, count, rng)
     y = waves(x, decay, rng) + noise * rng.normal(size=count)
     new = np.concatenate([x[: TESTS // 2] + 0.001, rng.uniform(-0.3, 1.3, (TESTS // 2, 2))])
-    start = time.perf_counter()
     ours = kreduce.GaussianProcess(kernel, method="vecchia").fit(x, y)
-    seconds = time.perf_counter() - start
     found: dict[str, Any] = {
         "parameters": ours.parameters_,
         "noise": ours.noise_,
@@ -57,7 +54,7 @@ def compare(kernel: str, kind: str, noise: float, decay: float, count: int) -> l
     same = kreduce.GaussianProcess(kernel, **found, fixed=[*ours.parameters_, "noise"]).fit(x, y)
     best = kreduce.GaussianProcess(kernel, **found).fit(x, y)
     mean, deviation = ours.predict(new, return_std=True)
-    cells = [f"{kernel}, {kind}, noise {noise:g}", f"{seconds:.1f} s"]
+    cells = [f"{kernel}, {kind}, noise {noise:g}"]
     cells.append(f"{ours.log_likelihood_ - same.log_likelihood_:+.2f} ({ours.standard_error_:.2f})")
     cells.append(f"{best.log_likelihood_ - same.log_likelihood_:.2f}")
     for exact in same, best:
@@ -71,11 +68,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=5000)
     points = parser.parse_args().points
-    header = [
-        f"{points:,} points",
-        "Fit",
-        "Error of the likelihood (as stated)",
-        "Below the maximum",
-    ]
+    header = [f"{points:,} points", "Error of the likelihood (as stated)", "Below the maximum"]
     header += ["Means and deviations, at the same parameters", "At Cholesky's parameters"]
-    print(table(header, [compare(*case, points) for case in CASES]))
+    print(table(header, []), flush=True)
+    for case in CASES:
+        print("|", " | ".join(compare(*case, points)), "|", flush=True)
