@@ -32,6 +32,13 @@ auto& for_row(Values&& values, int64_t row) {
 
 inline Shape matrix_shape(int64_t rows, int64_t columns) { return {2, {rows, columns}}; }
 
+// Views packed float64 elements on the host.
+inline Tensor packed_on(double* data, const Shape& shape) {
+  Tensor tensor = packed_tensor(Dtype::Float64, shape);
+  tensor.data = reinterpret_cast<std::byte*>(data);
+  return tensor;
+}
+
 // Throws KR_ERR_SHAPE unless the tensor called `name` has this shape.
 inline void require_shape(const Tensor& tensor, std::string_view name, const Shape& shape) {
   if (tensor.shape == shape) return;

@@ -39,12 +39,6 @@ void refuse_overlap(std::span<const Tensor> inputs, std::span<const Tensor> outp
   }
 }
 
-Tensor packed_on(double* data, const Shape& shape) {
-  Tensor tensor = packed_tensor(Dtype::Float64, shape);
-  tensor.data = reinterpret_cast<std::byte*>(data);
-  return tensor;
-}
-
 // Calls visit(position, a, b, length) for matching lines along the last axis of two host tensors,
 // in row-major order.
 template <class A, class B, class Visit>

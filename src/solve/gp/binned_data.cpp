@@ -80,12 +80,9 @@ class Binning {
           block(k, j) = total / static_cast<double>(count);
       }
     }
-    Tensor points = packed_tensor(Dtype::Float64, {3, {std::ssize(bins), kBlockSide, dim}});
-    Tensor squares =
-        packed_tensor(Dtype::Float64, {4, {std::ssize(bins), kBlockSide, kBlockSide, 1}});
-    points.data = tested_.tensor().data;
-    squares.data = squares_.tensor().data;
-    call_.run(covariance_.plans().entries(), covariance_.inputs(points, points), nullptr, squares);
+    const Tensor points = packed_on(tested_.data, {3, {std::ssize(bins), kBlockSide, dim}});
+    covariance_.block(points, points,
+                      packed_on(squares_.data, {3, {std::ssize(bins), kBlockSide, kBlockSide}}));
   }
 
   bool passes(Bin bin, const double* square) const {

@@ -113,9 +113,7 @@ class BackwardPass {
     const int64_t count = inputs[0].shape[0];
     const int64_t components = std::ssize(total_.parameters);
     const auto batched = [&](double* data, int64_t dim) {
-      Tensor tensor = packed_tensor(Dtype::Float64, {3, {count, kBlockSide, dim}});
-      tensor.data = reinterpret_cast<std::byte*>(data);
-      return tensor;
+      return packed_on(data, {3, {count, kBlockSide, dim}});
     };
     inputs.push_back(batched(partners_.data, 1));
     inputs.push_back(batched(&factor_.columns()(first, 0), 1));

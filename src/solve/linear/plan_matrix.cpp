@@ -260,12 +260,7 @@ std::optional<double> PlanMatrix::pruned_share() const {
   constexpr int64_t kMostDimensions = 6;
   constexpr int64_t kSampled = 8;
   constexpr double kBoxExcess = 4;
-  int64_t dimensions = 0;
-  for (int64_t k = 0; k < std::ssize(inputs_); ++k) {
-    if (k != unknown_ && dense_->inputs()[k].category == Category::I)
-      dimensions += dense_->inputs()[k].dim;
-  }
-  if (dimensions > kMostDimensions || !call_.options().prune) return std::nullopt;
+  if (point_dim() > kMostDimensions || !call_.options().prune) return std::nullopt;
   const Matrix<double> column(call_.memory, 1, size());
   int64_t counted = 0;
   for (int64_t k = 0; k < kSampled; ++k) {

@@ -93,9 +93,7 @@ void Entries::rectangle(Points rows, Points columns, Columns out) const {
 }
 
 void Entries::blocks(const Gathered& batch, int64_t count, int64_t side, double* out) const {
-  Tensor squares = packed_tensor(Dtype::Float64, {4, {count, side, side, 1}});
-  squares.data = reinterpret_cast<std::byte*>(out);
-  run(dense_, batch.inputs, squares);
+  run(dense_, batch.inputs, packed_on(out, {4, {count, side, side, 1}}));
 }
 
 std::vector<double> Entries::diagonal(Points points) const {
